@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import lotinterp as lot
 from benchmarks.peers import READERS, blocks_path, final_norm, transformers_reader
 from lotinterp.capture import batches, lens
+from lotinterp.models import onednn
 from lotinterp.scripts.vocabulary import Vocabulary
 from tests.tiny import FAMILIES, byte_fallback_tokenizer, byte_level_tokenizer, sample_traces, tiny_model
 
@@ -316,3 +319,15 @@ def test_an_example_keeps_each_layers_top_token(tmp_path):
     for ours, ids in zip(example["top_tokens"], top, strict=True):
         texts = tokenizer.batch_decode(ids[:, None])
         assert all(own == text for own, text in zip(ours, texts, strict=True) if "\ufffd" not in text)
+
+
+@pytest.mark.skipif(not onednn.is_available(), reason="this build of torch has no oneDNN")
+@given(st.integers(1, 2), st.integers(1, 3), st.integers(1, 8), st.integers(1, 800), st.sampled_from([None, 1.0]))
+def test_tiled_attention_equals_torchs(batch, groups, sharing, length, scale):
+    torch.manual_seed(length)
+    shapes = [(groups * sharing, 8), (groups, 8), (groups, 4)]
+    query, key, value = (torch.randn(batch, length, *shape).transpose(1, 2) for shape in shapes)
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, is_causal=True, scale=scale, enable_gqa=True
+    )
+    torch.testing.assert_close(onednn.causal_attention(query, key, value, scale), expected, atol=1e-5, rtol=1e-4)

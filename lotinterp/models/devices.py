@@ -3,12 +3,11 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from lotinterp.errors import InputError, first_line
+from lotinterp.models import onednn
 
 
 def choose_device(name: str) -> torch.device:
@@ -40,37 +39,15 @@ def free_memory() -> None:
     torch.cuda.empty_cache()
 
 
-def _suits_onednn(states: torch.Tensor, weight: torch.Tensor) -> bool:
-    plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and weight.dim() == 2
-    return plain and states.is_cpu and states.dtype == weight.dtype == torch.float32 and states.numel() > 0
-
-
-def _onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
-
-
-class _OneDnnMatmul(TorchFunctionMode):
-    """Send float32 linear layers to oneDNN. Torch sends them to MKL, which leaves AMD's AVX-512 unused."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not kwargs:
-            if func is torch.nn.functional.linear and _suits_onednn(args[0], args[1]):
-                return _onednn_linear(*args)
-            if func is torch.addmm and args[0].dim() == 1 and _suits_onednn(args[1], args[2]):
-                return _onednn_linear(args[1], args[2].T, args[0])
-        return func(*args, **(kwargs or {}))
-
-
 @contextmanager
 def inference(module: torch.nn.Module) -> Iterator[None]:
     """Run without gradients or dropout and with the fastest matmul, then leave the module as it was."""
     training = [part for part in module.modules() if part.training]
-    on_x86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
-    use_onednn = on_x86 and next(module.parameters()).is_cpu
+    use_onednn = onednn.is_available() and next(module.parameters()).is_cpu
     try:
         for part in training:
             part.training = False
-        with torch.inference_mode(), _OneDnnMatmul() if use_onednn else nullcontext():
+        with torch.inference_mode(), onednn.OneDnnProducts() if use_onednn else nullcontext():
             yield
     finally:
         for part in training:
