@@ -243,6 +243,38 @@ class EngineSettings(Settings):
     timeout: float = Field(3600, gt=0, description="Seconds to wait for one reply.")
 
 
+class ClusterSettings(Settings):
+    """How the work is shared out. A run does not keep these."""
+
+    shard: str | None = Field(
+        None, description="Do only part I of N, as in `2/8`. The parts count from 0 or from 1, as you like."
+    )
+    ray: bool = Field(False, description="Share the work among the workers of a Ray cluster.")
+    ray_address: str | None = Field(
+        None, description="An existing cluster, or `auto` to find it. By default `RAY_ADDRESS`, or else a local one."
+    )
+    workers: int | None = Field(
+        None, ge=1, le=10_000, description="By default, as many as the GPUs allow, or one a node and at least 2."
+    )
+    gpus_per_worker: float = Field(1, ge=0, description="GPUs for each Ray worker, where the cluster has any.")
+
+    @property
+    def part(self) -> tuple[int, int]:
+        """The shard's number from 0, and the count. Part N of N is part 0."""
+        found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([1-9][0-9]{0,5})\s*", "0/1" if self.shard is None else self.shard)
+        if not found or int(found[1]) > int(found[2]):
+            raise InputError(f"shard cannot be {self.shard!r}: write I/N with I from 0 to N, as in 2/8.")
+        return int(found[1]) % int(found[2]), int(found[2])
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.part and self.ray and self.shard:
+            raise InputError("ray and shard cannot be combined: Ray makes its own shards.")
+        if not self.ray and (idle := self.model_dump(exclude={"shard"}, exclude_defaults=True)):
+            raise InputError(f"{next(iter(idle))} is a setting of Ray. Add --ray.")
+        return self
+
+
 class CaptureSettings(Settings):
     """Which activations are stored."""
 
