@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-engines lint bench bench-vllm
+.PHONY: demo test test-slow test-engines lint bench bench-vllm
 
 demo: .venv/installed
 	@$(BIN)/lotinterp run quickstart
 
 test: .venv/installed-dev .cache/qwen3-tokenizer
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow
 
 # Against a real vLLM and a real llama.cpp, which are installed here and started by the tests.
 test-engines: .venv/installed-dev .venv-vllm/installed .cache/llama/bin/llama-server
