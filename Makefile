@@ -1,8 +1,10 @@
 PYTHON ?= python3
+# Where test-versions keeps its environments.
+VENVS ?= .
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow test-engines lint bench bench-vllm
+.PHONY: demo test test-slow test-engines test-versions lint bench bench-vllm
 
 demo: .venv/installed
 	@$(BIN)/lotinterp run quickstart
@@ -16,6 +18,17 @@ test-slow: .venv/installed-dev
 # Against a real vLLM and a real llama.cpp, which are installed here and started by the tests.
 test-engines: .venv/installed-dev .venv-vllm/installed .cache/llama/bin/llama-server
 	$(BIN)/pytest -m engines
+
+# Not in CI: each torch here is a download of several GB. TransformerLens does not run on the newest transformers.
+test-versions: test-on-oldest test-on-newest
+
+test-on-oldest: VERSIONS := torch==2.11.0 transformers==5.19.0
+test-on-newest: VERSIONS := --upgrade torch transformers
+test-on-%: .cache/qwen3-tokenizer
+	$(PYTHON) -m venv $(VENVS)/.venv-$*
+	$(VENVS)/.venv-$*/bin/python -m pip install --quiet $(VERSIONS) --editable '.[test]'
+	$(VENVS)/.venv-$*/bin/python -m pip freeze | grep -E '^(torch|transformers)=='
+	$(VENVS)/.venv-$*/bin/python -m pytest -k 'not TransformerLens' $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
