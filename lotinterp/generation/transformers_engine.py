@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from inspect import signature
 from typing import Any
 
 import torch
@@ -58,6 +59,9 @@ class TransformersEngine:
         self._vocabulary_size = len(model.chat.vocabulary)
         self._chooser, self._editor = Chooser(model.chat, model.name), Editor(self._decoder)
         self._capacity = cache_capacity(self._decoder)
+        # The name depends on the version of transformers.
+        renamed = "cache" in signature(self._decoder.module.forward).parameters
+        self._cache_argument = "cache" if renamed else "past_key_values"
 
     @cached_property
     def _most_cohorts(self) -> int:
@@ -109,9 +113,9 @@ class TransformersEngine:
             return _Cohort(list(batch), length, cache, logits[owners.to(logits.device)])
 
     def _forward(self, ids: list[list[int]], cache: Any, **inputs: Any) -> Tensor:
-        inputs |= {"input_ids": torch.tensor(ids, device=self._decoder.device), "past_key_values": cache}
+        inputs |= {"input_ids": torch.tensor(ids, device=self._decoder.device), self._cache_argument: cache}
         output = self._decoder.module(**inputs, use_cache=cache is not None, logits_to_keep=1)
-        if getattr(output, "past_key_values", None) is not cache:
+        if output.get(self._cache_argument) is not cache:
             raise InputError(f"{self._decoder.name} does not use transformers' cache, so it cannot generate here.")
         # A head can have more rows than the tokenizer has tokens.
         return output.logits[:, -1, : self._vocabulary_size]

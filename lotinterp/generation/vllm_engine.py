@@ -13,6 +13,7 @@ from lotinterp.formats import Sampling
 from lotinterp.generation.engine import Dialogue, Needs, Request, Tick, Trace, advance
 from lotinterp.generation.vllm_requests import PLUGIN, mask_arguments, sampling_fields
 from lotinterp.models.devices import free_memory
+from lotinterp.models.hub import only_cached
 from lotinterp.models.model import Model
 
 
@@ -84,7 +85,8 @@ def open_vllm(model: Model, needs: Needs, batch_size: int | None, options: dict[
     if needs.masks:
         arguments["logits_processors"] = [*options.get("logits_processors", []), PLUGIN]
     try:
-        llm = LLM(model.name, **arguments)
+        # Given a name, vLLM would ask the hub for it.
+        llm = LLM(str(model.source.folder) if only_cached(model.name) else model.name, **arguments)
     except (TypeError, ValueError) as error:
         raise InputError(f"vLLM refuses its options: {' '.join(str(error).split())[:400]}") from error
     try:

@@ -12,6 +12,7 @@ from transformers.utils import logging
 from lotinterp.errors import InputError, first_line
 from lotinterp.hashing import digest
 from lotinterp.models.devices import choose_device, choose_dtype
+from lotinterp.models.hub import only_cached
 from lotinterp.models.wrappers import adapter_state, unwrapped
 from lotinterp.settings import LoadSettings
 
@@ -33,7 +34,7 @@ def explained(what: str) -> Iterator[None]:
 
 def load_config(name: str, options: dict[str, Any]) -> Any:
     with explained(f"the model {name!r}"):
-        return AutoConfig.from_pretrained(name, **options)
+        return AutoConfig.from_pretrained(name, local_files_only=only_cached(name), **options)
 
 
 def load_tokenizer(name: str, options: dict[str, Any]) -> Any:
@@ -41,11 +42,20 @@ def load_tokenizer(name: str, options: dict[str, Any]) -> Any:
         raise InputError("This model has no name to find its tokenizer by. Pass tokenizer=.")
     # With mistral-common installed, as it is beside vLLM, Magistral would get a tokenizer that refuses markers as text.
     with explained(f"the tokenizer of {name!r}"):
-        tokenizer = AutoTokenizer.from_pretrained(name, mistral_format=False, **options)
+        tokenizer = AutoTokenizer.from_pretrained(
+            name, mistral_format=False, local_files_only=only_cached(name), **options
+        )
     # Without any tokenizer files, transformers builds an empty one from the model's type.
     if len(tokenizer) < 100:
         raise InputError(f"{name} holds no tokenizer. Save one beside the model, or pass tokenizer=.")
     return tokenizer
+
+
+def weight_options(name: str) -> dict[str, Any]:
+    """No pickle, and none of the kernels that newer transformers would fetch from the hub and run."""
+    options: dict[str, Any] = {"use_safetensors": True, "use_kernels": False}
+    # The Auto classes look for an adapter with these options alone.
+    return options | {"adapter_kwargs": {"local_files_only": True}} if only_cached(name) else options
 
 
 def load_module(name: str, settings: LoadSettings, options: dict[str, Any], kind: Any = AutoModelForCausalLM) -> Any:
@@ -56,8 +66,9 @@ def load_module(name: str, settings: LoadSettings, options: dict[str, Any], kind
             name,
             dtype=choose_dtype(settings.dtype, device),
             device_map=settings.device_map or ("auto" if spread else device),
-            use_safetensors=True,
             output_loading_info=True,
+            local_files_only=only_cached(name),
+            **weight_options(name),
             **options,
         )
     if missing := sorted(report["missing_keys"]):

@@ -8,8 +8,9 @@ from typing import Any
 
 import xxhash
 
-from lotinterp.errors import InputError, first_line
+from lotinterp.errors import InputError
 from lotinterp.hashing import digest
+from lotinterp.models import hub
 
 _DESCRIPTIONS = ["config.json", "generation_config.json", "tokenizer_config.json", "chat_template.jinja"]
 _CONTENTS = (".safetensors", ".json", ".jinja", ".model", ".txt", ".py")
@@ -55,18 +56,7 @@ def locate(name: str, revision: str | None = None) -> ModelSource:
         hashes = [(p.name, _file_hash(p.resolve(), p.stat().st_size, p.stat().st_mtime_ns)) for p in files]
         return ModelSource(str(folder), None, digest(hashes), folder)
 
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HfHubHTTPError
-    from huggingface_hub.utils import disable_progress_bars
-
-    try:
-        with disable_progress_bars():
-            snapshot = Path(snapshot_download(name, revision=revision, allow_patterns=_DESCRIPTIONS))
-    except (OSError, ValueError, HfHubHTTPError) as error:
-        raise InputError(
-            f"Cannot find the model {name!r}: it is not a folder, and the Hugging Face hub did not serve it "
-            f"({first_line(error)}). Check the name and the connection; a gated model needs `hf auth login`."
-        ) from error
+    snapshot = hub.snapshot(name, revision, _DESCRIPTIONS)
     return ModelSource(name, snapshot.name, snapshot.name, snapshot)
 
 

@@ -3,25 +3,35 @@
 from collections.abc import Sequence
 
 import numpy as np
+from huggingface_hub import try_to_load_from_cache
 from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 
+from lotinterp.errors import InputError
 from lotinterp.models.devices import choose_device, choose_dtype, inference
-from lotinterp.models.loading import explained
+from lotinterp.models.hub import only_cached
+from lotinterp.models.loading import explained, weight_options
 from lotinterp.models.source import ModelSource
 from lotinterp.settings import LoadSettings
 
 
 class Embedder:
     def __init__(self, source: ModelSource, load: LoadSettings) -> None:
-        device = choose_device(load.device)
+        device, cached = choose_device(load.device), only_cached(source.name)
+        # Plain transformers does not fetch this file, and without it any model would be given mean pooling.
+        if cached and try_to_load_from_cache(source.name, "modules.json", revision=source.revision) is None:
+            raise InputError(
+                f"The cache lacks modules.json of {source.name}, which says how it pools, and the Hugging Face hub "
+                f"cannot be reached. With a connection, run: hf download {source.name} --revision {source.revision}."
+            )
         with explained(f"the embedder {source.name!r}"):
             self._module = SentenceTransformer(
                 source.name,
                 revision=source.revision,
+                local_files_only=cached,
                 device=str(device),
                 trust_remote_code=load.trust_remote_code,
-                model_kwargs={"dtype": choose_dtype("auto", device), "use_safetensors": True},
+                model_kwargs={"dtype": choose_dtype("auto", device), **weight_options(source.name)},
             )
 
     def __call__(self, sets: Sequence[Sequence[str]]) -> list[NDArray[np.float64]]:
