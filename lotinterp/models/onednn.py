@@ -19,7 +19,7 @@ def is_available() -> bool:
 @cache
 def _beats_mkl() -> bool:
     """Torch's fused attention, which runs on MKL, gives way only where the two are far apart."""
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    name = torch.cpu.get_capabilities().get("cpu_name", "")
     return "AMD" in name and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
