@@ -10,14 +10,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from transformers.utils import logging
 
 from lotinterp.errors import InputError, first_line
-from lotinterp.hashing import digest
 from lotinterp.models.devices import choose_device, choose_dtype
 from lotinterp.models.hub import only_cached
-from lotinterp.models.wrappers import adapter_state, unwrapped
+from lotinterp.models.wrappers import unwrapped
 from lotinterp.settings import LoadSettings
-
-# Keys that say how a model was saved or is run, not what it computes.
-_INCIDENTAL = ("transformers_version", "_name_or_path", "use_cache", "architectures", "dtype")
 
 
 @contextmanager
@@ -86,15 +82,3 @@ def checked_module(model: Any) -> Any:
             f"not {type(model).__name__}."
         )
     return module
-
-
-def weights_identity(module: Any) -> str:
-    """A checksum of every weight, since a model in memory may have been trained or edited."""
-    sums = {}
-    for name, weight in module.state_dict().items():
-        if isinstance(weight, torch.Tensor) and not weight.is_meta:
-            data = weight.reshape(-1).view(torch.uint8)
-            words = data.view(torch.int64) if data.numel() % 8 == data.storage_offset() % 8 == 0 else data
-            sums[name] = int(words.sum())
-    config = {key: value for key, value in module.config.to_dict().items() if key not in _INCIDENTAL}
-    return digest(sums, repr(sorted(config.items())), *adapter_state(module))

@@ -31,11 +31,11 @@ class Model:
             self.source = locate_pinned(str(model), {} if revisions is None else revisions, settings.revision)
             self.name, identity, clues = self.source.name, self.source.identity, self.source.clues()
         else:
-            from lotinterp.models import loading
+            from lotinterp.models import checksum, loading
 
             self._module = loading.checked_module(model)
             self.name = self._module.name_or_path or type(self._module).__name__
-            identity = loading.weights_identity(self._module)
+            identity = checksum.weights_identity(self._module)
         self._given_tokenizer = tokenizer
         if self.source is None or tokenizer is not None:
             template = self.tokenizer.chat_template

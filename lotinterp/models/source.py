@@ -52,10 +52,7 @@ def locate(name: str, revision: str | None = None) -> ModelSource:
     if folder.is_dir():
         if not any(folder.glob("*config*.json")):
             raise InputError(f"{name}: this folder holds no model (there is no config.json).")
-        files = sorted(p for p in folder.glob("*") if p.suffix in _CONTENTS and p.is_file())
-        hashes = [(p.name, _file_hash(p.resolve(), p.stat().st_size, p.stat().st_mtime_ns)) for p in files]
-        return ModelSource(str(folder), None, digest(hashes), folder)
-
+        return ModelSource(str(folder), None, _folder_identity(folder), folder)
     snapshot = hub.snapshot(name, revision, _DESCRIPTIONS)
     return ModelSource(name, snapshot.name, snapshot.name, snapshot)
 
@@ -68,8 +65,16 @@ def locate_pinned(name: str, revisions: dict[str, str], revision: str | None = N
     return source
 
 
+def _folder_identity(folder: Path) -> str:
+    # sentence-transformers keeps pooling and further layers in folders such as 1_Pooling.
+    found = [*folder.glob("*"), *folder.glob("[0-9]_*/*")]
+    files = sorted(path for path in found if path.suffix in _CONTENTS and path.is_file())
+    hashes = {path: _file_hash(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in files}
+    return digest([(path.relative_to(folder).as_posix(), own) for path, own in hashes.items()])
+
+
 @cache
-def _file_hash(path: Path, size: int, modified: int) -> str:
+def _file_hash(path: Path, _size: int, _modified: int) -> str:
     """Every byte counts, since an edited checkpoint may differ in a single weight."""
     hasher = xxhash.xxh3_64()
     with path.open("rb") as file:
