@@ -47,7 +47,8 @@ def text_column(frame: pd.DataFrame, name: str, place: Place = str) -> pd.Series
 
 
 def _as_count(column: pd.Series, place: Place) -> pd.Series:
-    text = as_text(column, place).str.strip()
+    # pandas writes 2 as 2.0 in a column with gaps.
+    text = as_text(column, place).str.strip().str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)
     wrong = ~text.str.fullmatch(r"[0-9]{0,15}")
     if wrong.any():
         row = wrong.idxmax()

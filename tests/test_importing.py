@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from lotinterp.errors import InputError
-from lotinterp.readers.containers import zipfile
+from lotinterp.readers.archives import zipfile
 from lotinterp.readers.task_names import split_language, task_of_log
 from lotinterp.study.importing import import_traces
 from lotinterp.study.reading import read_traces

@@ -6,24 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from lotinterp.readers.source import Record, Source, parse_json
+from lotinterp.errors import InputError
+from lotinterp.readers.cells import unpacked
+from lotinterp.readers.source import Record, Source
 from lotinterp.traces import is_missing
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking")
-# The user's turn as ChatML, DeepSeek, Llama, gpt-oss, Gemma, Mistral and Seed render it.
-_USER_TURN = re.compile(
-    r"(?:<\|im_start\|>user(?:\n|<\|im_sep\|>)|<｜User｜>|<\|start_header_id\|>user<\|end_header_id\|>"
-    r"|<\|start\|>user<\|message\|>|<start_of_turn>user\n|<\|turn>user\n|\[INST\]|<seed:bos>user\n)(.*?)"
-    r"(?:<\|im_end\|>|<｜Assistant｜>|<\|eot_id\|>|<\|end\|>|<end_of_turn>|<turn\|>|\[/INST\]|<seed:eos>)",
-    re.DOTALL,
+# The ends of the user's turn as ChatML, DeepSeek, Llama, gpt-oss, Gemma, Mistral and Seed render it.
+_TURN_END = re.compile(
+    r"<\|im_end\|>|<｜Assistant｜>|<\|eot_id\|>|<\|end\|>|<end_of_turn>|<turn\|>|\[/INST\]|<seed:eos>"
 )
+_TURN_START = re.compile(
+    r"<\|im_start\|>user(?:\n|<\|im_sep\|>)|<｜User｜>|<\|start_header_id\|>user<\|end_header_id\|>"
+    r"|<\|start\|>user<\|message\|>|<start_of_turn>user\n|<\|turn>user\n|\[INST\]|<seed:bos>user\n"
+)
+_MESSAGES = re.compile(r"""\[\s*\{\s*["'](?:role|from|content)["']""")
 
 
 def as_list(value: Any) -> list[Any] | None:
-    """A list, also from Parquet's arrays and from messages that a cell holds as JSON. None for anything else."""
-    if isinstance(value, str) and re.match(r'\[\s*\{\s*"(?:role|from|content)"', value):
-        return parse_json(value, "the messages")
+    """A list, also from Parquet's arrays and from messages that a cell holds as text. None for anything else."""
+    if isinstance(value, str) and _MESSAGES.match(value) and isinstance(value := unpacked(value), str):
+        raise InputError(f"the messages are not valid JSON: {value!r:.60}.")
     return list(value) if isinstance(value, list | np.ndarray) else None
 
 
@@ -47,8 +51,8 @@ def user_message(prompt: Any) -> str:
     """The last thing that the user said, in a list of messages or a rendered chat. Other text stays as it is."""
     if (messages := as_list(prompt)) is not None:
         return next((_text(_content(message)) for message in reversed(messages) if _role(message) == "user"), "")
-    turns = _USER_TURN.findall(prompt)
-    return turns[-1].strip() if turns else prompt
+    starts = (_TURN_START.search(turn) for turn in reversed(_TURN_END.split(prompt)[:-1]))
+    return next((start.string[start.end() :].strip() for start in starts if start), prompt)
 
 
 def reply_columns(message: Record) -> Record:
@@ -75,23 +79,23 @@ def conversation_columns(messages: list[Record], source: Source) -> Record:
     replies = [index for index, message in enumerate(messages) if _role(message) == "assistant"]
     if not replies:
         return {"prompt": user_message(messages)}
-    if len(replies) > 1:
-        source.remarks["earlier assistant turns left out, as only the last of a conversation is read"] += (
-            len(replies) - 1
-        )
+    source.remarks["earlier assistant turns left out, as only the last of a conversation is read"] += len(replies) - 1
     return {"prompt": user_message(messages[: replies[-1]])} | reply_columns(messages[replies[-1]])
 
 
-def completion_columns(body: Record) -> Iterator[Record]:
+def completion_columns(body: Record, source: Source) -> Iterator[Record]:
     """One trace for each choice in a reply of the Chat Completions, Completions or Responses endpoint."""
     model = {"model": body["model"]} if body.get("model") else {}
     if "choices" not in body:
-        items = ([item] if item["type"] == "reasoning" else item.get("content") or [] for item in body["output"])
+        items = (
+            [item] if item["type"] == "reasoning" else as_list(item.get("content")) or [] for item in body["output"]
+        )
         reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
         yield (
             model | reply_columns({"content": [block for item in items for block in item]}) | {"finish_reason": reason}
         )
         return
+    source.remarks["replies without any choice left out"] += not len(body["choices"])
     for choice in body["choices"]:
         reply = reply_columns(choice.get("message") or {"content": choice["text"]})
         yield model | reply | {"finish_reason": choice.get("finish_reason") or choice.get("stop_reason")}
@@ -103,5 +107,5 @@ def batch_rows(record: Record, source: Source) -> Iterator[Record]:
     if record.get("error") or not response or response.get("status_code", 200) != 200:
         source.remarks["failed requests left out"] += 1
         return
-    for columns in completion_columns(response["body"]):
+    for columns in completion_columns(response["body"], source):
         yield {"question_id": record["custom_id"]} | columns

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from lotinterp.errors import InputError
 from lotinterp.readers.chats import as_list, user_message
-from lotinterp.readers.source import Record, Source, column_key, parse_json
+from lotinterp.readers.json_files import parse_json
+from lotinterp.readers.source import Record, Source, column_key
 from lotinterp.readers.task_names import split_language, task_of_log
+from lotinterp.readers.text_files import whole_text
 from lotinterp.readers.trace_columns import DESCRIPTIONS, described
 
 _VERDICTS = ("exact_match", "math_verify", "acc", "accuracy")
@@ -59,9 +61,8 @@ def _model(log: Path) -> Record:
     stamp = re.search(r"_\d{4}-\d\d-\d\dT[\d.-]+\d", log.name)
     if not stamp:
         return {}
-    if (results := log.with_name(f"results{stamp.group()}.json")).is_file() and (
-        name := parse_json(results.read_bytes(), str(results)).get("model_name")
-    ):
+    results = log.with_name(f"results{stamp.group()}.json")
+    if results.is_file() and (name := parse_json(whole_text(results), results).get("model_name")):
         return {"model": name}
     folder = log.resolve().parent.name
     return {"model": folder.replace("__", "/")} if "__" in folder else {}

@@ -36,7 +36,7 @@ def inspect_rows(sample: Record, source: Source) -> Iterator[Record]:
     if alone:
         row |= {"sample": sample.get("epoch", 1) - 1, "given_correct": _verdict(sample.get("scores") or {})}
     attached = {f"attachment://{key}": text for key, text in (sample.get("attachments") or {}).items()}
-    for columns in completion_columns(output):
+    for columns in completion_columns(output, source):
         merged = row | columns | {"model": evaluation["model"]}
         yield {key: attached.get(value, value) if isinstance(value, str) else value for key, value in merged.items()}
 

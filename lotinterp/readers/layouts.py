@@ -27,10 +27,6 @@ def each_record(rows_of: Callable[[Record, Source], Iterator[Record]]) -> Callab
     return lambda records, source: ((n, record, row) for n, record in records for row in rows_of(record, source))
 
 
-def _server_rows(record: Record, _: Source) -> Iterator[Record]:
-    return completion_columns(record)
-
-
 def _table_rows(record: Record, _: Source) -> Iterator[Record]:
     yield record
 
@@ -52,7 +48,7 @@ LAYOUTS = [
     Layout(
         "OpenAI replies",
         lambda first, _: first.get("object") in ("chat.completion", "text_completion", "response"),
-        each_record(_server_rows),
+        each_record(completion_columns),
     ),
     Layout("Xu and Zhang's scored answers", is_released, released_rows),
     Layout("table", lambda *_: True, each_record(_table_rows)),

@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lotinterp.errors import InputError
+from lotinterp.readers.chats import as_list
 from lotinterp.readers.containers import open_source
 from lotinterp.readers.source import Record, Source
+from lotinterp.readers.tables import objects
 from lotinterp.sets import MIXED_SET, answer_chains
 from lotinterp.settings import ScoreSettings
 
 RELEASED = "released"
-_NAME = re.compile(r"(?P<model>.+)_(?P<language>[A-Za-z-]+)_(?P<temperature>[\d.]+)_\d+_\d+_(?:distinct|similarity)\.")
+_NAME = re.compile(
+    r"(?P<model>.+)_(?P<language>[A-Za-z-]+)_(?P<temperature>\d+\.?\d*)_\d+_\d+_(?:distinct|similarity)\."
+)
 # A mixed set has each language's first sample, in this order.
 _ORDER = ["en", "it", "ms", "zh", "ru", "de", "iw", "bg", "da", "no", "sv", "es", "tl", "oc", "fr"]
 
@@ -25,23 +29,25 @@ def _sibling(path: Path, kind: str) -> dict[int, Record] | None:
     other = path.with_name(re.sub(r"_(distinct|similarity)\.", f"_{kind}.", path.name))
     if other == path or not other.is_file():
         return None
-    with open_source(other, {}) as source:
-        return {record["idx"]: record for _, record in source.records}
+    return {record["idx"]: record for _, record in objects(open_source(other, {}))}
 
 
 def released_rows(records: Iterator[tuple[int, Record]], source: Source) -> Iterator[tuple[int, Record, Record]]:
     """Either file of a pair gives the same traces, with both scores."""
     answers, matrices = _sibling(source.path, "distinct"), _sibling(source.path, "similarity")
     common = _from_name(source.path)
+    unread = set(answers or ())
     for number, record in records:
         if "responses" in record:
-            yield from (
-                (number, record, common | row) for row in _rows(record, (matrices or {}).get(record["idx"]), common)
-            )
+            rows = _rows(record, (matrices or {}).get(record["idx"]), common)
         elif answers is None:
             raise InputError(f"{source.path} holds cosines but no answers. Put its _distinct file beside it.")
         else:
-            yield from ((number, record, common | row) for row in _rows(answers[record["idx"]], record, common))
+            rows = _rows(answers[record["idx"]], record, common)
+        unread.discard(record["idx"])
+        source.remarks["questions without any response left out"] += as_list(record.get("responses")) == []
+        yield from ((number, record, common | row) for row in rows)
+    source.remarks["questions that only the _distinct file has left out"] += len(unread)
 
 
 def _from_name(path: Path) -> Record:

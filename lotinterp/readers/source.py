@@ -7,10 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
-from lotinterp.errors import InputError
-
 Record = dict[str, Any]
 
 
@@ -32,10 +28,3 @@ class Source:
 def column_key(name: object) -> str:
     """A column's name, whatever its case and spacing."""
     return re.sub(r"[\s_-]+", "_", str(name).strip()).casefold()
-
-
-def parse_json(text: str | bytes, place: str) -> Any:
-    try:
-        return from_json(text)
-    except ValueError as error:
-        raise InputError(f"{place}: not valid JSON: {error}.") from error

@@ -1,15 +1,16 @@
 """Any supported file as a table whose index tells where each row stood."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from lotinterp.errors import InputError
+from lotinterp.progress import note
 from lotinterp.readers.containers import open_source
-from lotinterp.readers.source import Record, Source
-from lotinterp.readers.source import column_key as column_key
+from lotinterp.readers.limits import MOST_COLUMNS
+from lotinterp.readers.source import Record, Source, column_key
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,18 @@ class Table:
 
 
 def read_table(path: Path, columns: Mapping[str, str], plain_text_column: str | None = None) -> Table:
-    """Read a file. `columns` maps the known spellings of a column to its name; others stay as they are."""
-    with open_source(path, columns, plain_text_column) as source:
-        rename = Renamer(source, columns)
-        rows = {number: rename(number, record) for number, record in objects(source)}
+    """Read a file. `columns` maps the known spellings of a column to its name; others stay as they are.
+
+    With `plain_text_column`, a line of text or a JSON string is a row that has only that column.
+    """
+    source = open_source(path, columns, plain_text=bool(plain_text_column))
+    if plain_text_column:
+        records = ((n, {plain_text_column: item} if isinstance(item, str) else item) for n, item in source.records)
+        source = replace(source, records=records)
+    rename = Renamer(source, columns)
+    rows = {number: rename(number, record) for number, record in objects(source)}
+    for what, count in (+source.remarks).items():
+        note(f"{path}: {what}: {count:,}.")
     return Table(path, pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).infer_objects(), source.unit)
 
 
@@ -47,6 +56,7 @@ class Renamer:
     def __init__(self, source: Source, columns: Mapping[str, str], advice: str = "Rename one.") -> None:
         self._source, self._columns, self._advice = source, columns, advice
         self._names: dict[tuple[str, ...], list[str]] = {}
+        self._seen: set[str] = set()
 
     def __call__(self, number: int, record: Record) -> Record:
         keys = tuple(record)
@@ -60,17 +70,19 @@ class Renamer:
         return {name: key for name, key in pairs if column_key(name) != column_key(key)}
 
     def _rename(self, number: int, keys: tuple[str, ...]) -> list[str]:
-        plain = [column_key(key) for key in keys]
-        names: list[str] = []
-        for key, spelled in zip(keys, plain, strict=True):
-            name = self._columns.get(spelled)
+        self._seen.update(keys)
+        if len(self._seen) > MOST_COLUMNS:
+            raise InputError(f"{self._source.place(number)}: the file has over {MOST_COLUMNS:,} different columns.")
+        spellings = set(map(column_key, keys))
+        origins: dict[str, str] = {}
+        for key in keys:
+            name = self._columns.get(spelled := column_key(key))
             # Another word for a column gives way to the column's own name.
-            if name is None or (name != spelled and name in plain):
+            if name is None or (name != spelled and name in spellings):
                 name = str(key).strip()
-            if name in names:
+            if origins.setdefault(name, key) != key:
                 raise InputError(
-                    f"{self._source.place(number)}: {keys[names.index(name)]!r} and {key!r} could both be "
+                    f"{self._source.place(number)}: {origins[name]!r} and {key!r} could both be "
                     f"the column {name!r}. {self._advice}"
                 )
-            names.append(name)
-        return names
+        return list(origins)

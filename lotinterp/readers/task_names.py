@@ -5,8 +5,9 @@ import re
 import langcodes
 
 from lotinterp import languages
+from lotinterp.readers.containers import TABLE_FILE
 
-_LOG_NAME = re.compile(r"(?:samples_)?(.*?)(?:_\d{4}-\d\d-\d\dT[\d:.-]+)?(?:\.(?:jsonl?|ndjson|parquet))?(?:\.gz)?$")
+_LOG_AFFIXES = re.compile(r"^samples_|_\d{4}-\d\d-\d\dT[\d:.-]+$")
 # Phrases whose code is not the question's language: that of the examples, "no_think", Gemma's "-it".
 _NOT_THE_LANGUAGE = re.compile(
     r"(?<![^_-])(?:en_cot|few_shot_en|translate_[a-z]{3}|no[_-](?:think\w*?|cot|reasoning|chat|system)|\d+b-it)(?![^_-])",
@@ -33,7 +34,7 @@ _PATTERNS = [
 
 def task_of_log(file_name: str) -> str:
     """A harness log's name without the `samples_` prefix, the time stamp and the suffix."""
-    return _LOG_NAME.sub(r"\1", file_name, count=1)
+    return _LOG_AFFIXES.sub("", TABLE_FILE.sub(r"\g<stem>", file_name))
 
 
 def split_language(task: str) -> tuple[str, str]:

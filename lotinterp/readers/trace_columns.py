@@ -7,14 +7,16 @@ from typing import Any
 import pandas as pd
 
 from lotinterp.errors import InputError, suggestion
+from lotinterp.readers.cells import unpacked
 from lotinterp.readers.source import Record, column_key
-from lotinterp.traces import KNOWN, Place, as_text, is_missing, text_column
+from lotinterp.traces import ARM, KNOWN, Place, as_text, is_missing, text_column
 
+SEVERAL_RESPONSES = ("responses", "outputs", "completions", "generations")
 _OTHER_WORDS = {
     "prompt": "question query problem instruction input user_prompt quiz",
     "thinking": "reasoning reasoning_content reasoning_trace thinking_content thinking_trace thought thoughts cot",
-    "response": "responses output outputs completion completions generation generations generated_text content "
-    "model_output model_response raw_response full_response",
+    "response": "output completion generation generated_text content model_output model_response raw_response "
+    f"full_response {' '.join(SEVERAL_RESPONSES)}",
     "answer": "final_answer model_answer",
     "messages": "conversation conversations",
     "gold": "target gold_answer ground_truth correct_answer expected_answer reference_answer",
@@ -51,6 +53,11 @@ _FINISHES = {
 }
 
 
+def spellings(name: str) -> dict[str, str]:
+    """Each word for this column, to its name."""
+    return {word: name for word, meant in NAMES.items() if meant == name}
+
+
 def described(fields: Record, wanted: Collection[str] = DESCRIPTIONS) -> Record:
     """Those of a log's own fields that stand for a wanted column. A column's own name wins over other words."""
     words = sorted(fields, key=lambda key: column_key(key) in wanted)
@@ -66,17 +73,24 @@ def settle_values(frame: pd.DataFrame, place: Place, remarks: Counter[str]) -> N
         scores = pd.Series([_score(value, place, row) for row, value in frame["given_correct"].items()], frame.index)
         remarks["partial scores, which are no verdict"] += int(scores.between(0, 1, inclusive="neither").sum())
         frame["given_correct"] = scores.map({0.0: False, 1.0: True}).astype("boolean")
-    for name in ("gold", "given_answer", "subject", "supercategory", "difficulty", "task", *_NUMBERINGS):
-        if name in frame and not any(isinstance(v, bool) or not pd.api.types.is_scalar(v) for v in frame[name]):
-            frame[name] = as_text(frame[name], place).str.strip()
-    # pandas writes 2 as 2.0 in a column with gaps.
-    if "difficulty" in frame and frame["difficulty"].astype("str").str.fullmatch(r"|(0|[1-9][0-9]{0,8})(\.0+)?").all():
-        frame["difficulty"] = pd.to_numeric(frame["difficulty"].replace("", None)).astype("Int64")
+    if "token_ids" in frame:
+        frame["token_ids"] = frame["token_ids"].map(unpacked)
+    settle_labels(frame, place, "given_answer", *ARM, *_NUMBERINGS)
     # Gemini's API never returns the thinking itself.
     summaries = text_column(frame, "model", place).str.contains("gemini", case=False)
     if summaries.any() or "thinking_is_summary" in frame:
         given = frame.get("thinking_is_summary", summaries).astype("str").str.lower() == "true"
         frame["thinking_is_summary"] = summaries | given
+
+
+def settle_labels(frame: pd.DataFrame, place: Place, *others: str) -> None:
+    """What describes a question becomes text without spaces around it, and a difficulty a number where all are."""
+    for name in ("gold", "subject", "supercategory", "difficulty", "task", *others):
+        if name in frame and not any(isinstance(v, bool) or not pd.api.types.is_scalar(v) for v in frame[name]):
+            frame[name] = as_text(frame[name], place).str.strip()
+    # pandas writes 2 as 2.0 in a column with gaps.
+    if "difficulty" in frame and frame["difficulty"].astype("str").str.fullmatch(r"|(0|[1-9][0-9]{0,8})(\.0+)?").all():
+        frame["difficulty"] = pd.to_numeric(frame["difficulty"].replace("", None)).astype("Int64")
 
 
 def _finishes(reasons: pd.Series, place: Place) -> pd.Series:

@@ -1,5 +1,6 @@
 """Files of traces."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,16 +10,20 @@ from typing import Any
 
 import pandas as pd
 
-from lotinterp.errors import InputError, suggestion
+from lotinterp.errors import InputError, closest, suggestion
+from lotinterp.readers.cells import unpacked
 from lotinterp.readers.chats import as_list, conversation_columns, user_message
 from lotinterp.readers.containers import open_source
 from lotinterp.readers.layouts import LAYOUTS, Records, header_columns
 from lotinterp.readers.source import Record, Source, column_key
 from lotinterp.readers.tables import Renamer, objects
-from lotinterp.readers.trace_columns import NAMES, number_questions, settle_values
+from lotinterp.readers.trace_columns import NAMES, SEVERAL_RESPONSES, number_questions, settle_values
 from lotinterp.traces import TEXTS, Place, as_traces, is_missing
 
 _ABSENT = object()
+_LIST_OF_TEXTS = re.compile(r"""\[\s*(?:["'].*)?\]""", re.DOTALL)
+# Beside a list of responses, a list of the same length in one of these gives a value for each.
+_PER_RESPONSE = ("thinking", "given_correct", "given_answer", "finish_reason")
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,14 @@ def read_trace_file(
 ) -> TraceFile:
     """Read a file. `columns` maps our names to the file's, and `values` sets a column for every row."""
     columns, values = _under_our_names(columns), _under_our_names(values)
-    with open_source(path, NAMES | {column_key(theirs): ours for ours, theirs in columns.items()}) as source:
-        layout, origins, numbers, rows = _read_rows(source, columns, values)
+    source = open_source(path, NAMES | {column_key(theirs): ours for ours, theirs in columns.items()})
+    layout, origins, numbers, rows = _read_rows(source, columns, values)
     if not rows:
-        raise InputError(f"{path}: holds no traces: {'; '.join(f'{n} {what}' for what, n in source.remarks.items())}.")
+        causes = "; ".join(f"{count} {what}" for what, count in (+source.remarks).items())
+        raise InputError(f"{path}: holds no traces: {causes}.")
+    for name in {*columns, *values} - NAMES.keys():
+        if meant := closest(name, NAMES, cutoff=0.8):
+            source.remarks[f"with a new column {name!r}, where {meant!r} may have been meant"] = len(rows)
 
     def place(row: Hashable) -> str:
         return source.place(numbers[row])
@@ -85,7 +94,7 @@ def _read_rows(
     try:
         for number, record, row in layout.rows(watched(), source):
             mapped = _mapped(record, row, columns, unseen) if columns else row
-            for trace in _unfolded(common | rename(number, mapped), source):
+            for trace in _unfolded(common | rename(number, _with_lists(mapped)), source):
                 numbers[len(rows)] = number
                 rows.append({**trace, **values})
     except InputError as error:
@@ -125,11 +134,22 @@ def _field(value: Any, name: str) -> Any:
     return _field(fields[head], rest) if rest and head in fields else _ABSENT
 
 
+def _with_lists(row: Record) -> Record:
+    """A response may look like a list, so text is read as several responses only under a name in the plural."""
+    for key, cell in row.items():
+        if isinstance(cell, str) and _LIST_OF_TEXTS.fullmatch(cell) and column_key(key) in SEVERAL_RESPONSES:
+            if isinstance(responses := unpacked(cell), str):
+                raise InputError(f"{key} looks like a list, but is not valid JSON: {cell!r:.60}.")
+            others = {name: unpacked(row[name]) for name in row if NAMES.get(column_key(name)) in _PER_RESPONSE}
+            return row | others | {key: responses}
+    return row
+
+
 def _unfolded(row: Record, source: Source) -> Iterator[Record]:
     """The traces of a row whose prompt or response may be messages, or which lists several responses."""
     if isinstance(row.get("prompt"), str) or as_list(row.get("prompt")) is not None:
         row["prompt"] = user_message(row["prompt"])
-    if not is_missing(messages := row.pop("messages", None)):
+    if not is_missing(messages := row.pop("messages", None)) and not (isinstance(messages, str) and not messages):
         if (turns := as_list(messages)) is None:
             raise InputError(f"messages must be a list of objects with a role and a content, not {messages!r:.60}.")
         row |= conversation_columns(turns, source)
@@ -143,10 +163,7 @@ def _unfolded(row: Record, source: Source) -> Iterator[Record]:
     elif isinstance(responses[0], dict):
         yield row | {key: value for key, value in conversation_columns(responses, source).items() if key != "prompt"}
     else:
-        # A list as long as that of the responses gives one value for each.
-        lists = {
-            name: as_list(row.get(name)) for name in ("thinking", "given_correct", "given_answer", "finish_reason")
-        }
+        lists = {name: as_list(row.get(name)) for name in _PER_RESPONSE}
         aligned = {name: each for name, each in lists.items() if each is not None and len(each) == len(responses)}
         for index, response in enumerate(responses):
             yield row | {"response": response} | {name: each[index] for name, each in aligned.items()}

@@ -11,6 +11,7 @@ from lotinterp.errors import InputError
 from lotinterp.generation.asking import ask
 from lotinterp.generation.backends import choose_backend
 from lotinterp.hashing import digest
+from lotinterp.readers.text_files import whole_text
 from lotinterp.run.record import Scorer
 from lotinterp.settings import EngineSettings, LoadSettings, ScoreSettings
 
@@ -80,10 +81,8 @@ class Judge:
 
 
 def _template(path: str | None) -> str:
-    try:
-        template = PROMPT if path is None else Path(path).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read the judge_prompt {path}: {error}") from error
+    # Editors differ in the line ends that they leave, and the text is part of the judge's identity.
+    template = PROMPT if path is None else whole_text(Path(path)).strip()
     if "{answer}" not in template or not all(part in template.casefold() for part in _PARTS):
         raise InputError(f"{path}: a judge's prompt must hold {{answer}}, and ask for adherence and quality.")
     return template

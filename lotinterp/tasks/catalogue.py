@@ -10,7 +10,7 @@ import pandas as pd
 from lotinterp.errors import InputError, suggestion
 from lotinterp.hashing import digest
 from lotinterp.languages import find
-from lotinterp.readers.tables import column_key
+from lotinterp.readers.source import column_key
 from lotinterp.tasks import mgsm, mmmlu
 from lotinterp.tasks.knights import generated, published, wording
 from lotinterp.tasks.sources import Sheet, local_sheets

@@ -6,7 +6,8 @@ from typing import Any
 from pandas.api.types import is_list_like
 
 from lotinterp.errors import InputError, suggestion
-from lotinterp.readers.tables import column_key
+from lotinterp.readers.cells import unpacked
+from lotinterp.readers.source import column_key
 from lotinterp.tasks import instructions
 from lotinterp.tasks.golds import OPTION_INDEX, gold_letter
 from lotinterp.tasks.sources import Record, Sheet, hub_sheet
@@ -59,7 +60,7 @@ def from_hub(language: str) -> Sheet:
 def _options(row: Record) -> list[str]:
     if not row.has("choices"):
         return [row.text(letter, may_be_empty=True) for letter in "abcd"]
-    choices = row.cells["choices"]
+    choices = unpacked(row.cells["choices"])
     if not is_list_like(choices) or isinstance(choices, dict) or len(choices) != 4 or None in list(choices):
         raise InputError(f"{row.place}: choices must be a list of four options, not {choices!r:.60}.")
     return [str(choice).strip() for choice in choices]
@@ -72,7 +73,7 @@ def questions(sheet: Sheet) -> Iterator[dict[str, Any]]:
         if subject not in SUPERCATEGORIES:
             raise InputError(f"{row.place}: unknown subject {subject!r}. {suggestion(subject, SUPERCATEGORIES)}")
         given = row.text("answer")
-        if (gold := OPTION_INDEX.get(given) or gold_letter(given)) not in OPTION_INDEX.values():
+        if (gold := OPTION_INDEX.get(given.removesuffix(".0")) or gold_letter(given)) not in OPTION_INDEX.values():
             raise InputError(f"{row.place}: the answer must be A to D, or 0 to 3, not {given!r:.60}.")
         options = "\n".join(f"{letter}. {text}" for letter, text in zip("ABCD", _options(row), strict=True))
         yield {

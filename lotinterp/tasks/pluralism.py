@@ -7,8 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_list_like, is_scalar
 
 from lotinterp.errors import InputError
+from lotinterp.readers.cells import unpacked
 from lotinterp.tasks.extraction import extract_answer
 from lotinterp.traces import Place
 
@@ -24,9 +26,8 @@ def with_outcomes(questions: pd.DataFrame, place: Place) -> pd.DataFrame:
     A list of options counts each for itself, and a mapping counts each for its countries.
     """
     rows = []
-    for row, prompt, options in questions[["prompt", "options"]].itertuples():
-        if not isinstance(options, dict) and not pd.api.types.is_list_like(options):
-            raise InputError(f"{place(row)}: options must be a list, or map each option to its countries.")
+    for row, prompt, cell in questions[["prompt", "options"]].itertuples():
+        options = _checked_options(unpacked(cell), place(row))
         if isinstance(options, dict):
             # BLEND lists some options twice, with a space more or less.
             merged: dict[str, dict[Any, None]] = {}
@@ -47,6 +48,18 @@ def with_outcomes(questions: pd.DataFrame, place: Place) -> pd.DataFrame:
         tail = (listed + rest if listed else listing) + _BOX
         rows.append({"prompt": stem + tail, "untranslated": tail, "outcomes": json.dumps(outcomes)})
     return questions.drop(columns="options").assign(**pd.DataFrame(rows, index=questions.index))
+
+
+def _checked_options(options: Any, place: str) -> Any:
+    if isinstance(options, dict):
+        # Parquet gives each row the keys of all rows.
+        options = {str(option): countries for option, countries in options.items() if countries is not None}
+    lists = options.values() if isinstance(options, dict) else [options]
+    if not all(is_list_like(items) and all(map(is_scalar, items)) for items in lists) or not len(options):
+        raise InputError(
+            f"{place}: options must be a list, or map each option to a list of its countries, not {options!r:.60}."
+        )
+    return options
 
 
 def _numbers(prompt: str, options: Any) -> list[str]:

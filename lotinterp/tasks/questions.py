@@ -10,6 +10,7 @@ import pandas as pd
 from lotinterp import languages
 from lotinterp.errors import InputError
 from lotinterp.readers.tables import read_table
+from lotinterp.readers.trace_columns import settle_labels, spellings
 from lotinterp.settings import QuestionSettings
 from lotinterp.tasks.catalogue import TASKS, load_task
 from lotinterp.tasks.pluralism import blend_questions, with_outcomes, wvs_questions
@@ -21,7 +22,8 @@ Prompts: TypeAlias = str | Path | Sequence[str] | pd.DataFrame
 _COLUMNS = {
     **dict.fromkeys(["prompt", "prompts", "question", "query"], "prompt"),
     **dict.fromkeys(["question_id", "id", "idx", "q_id"], "question_id"),
-    **dict.fromkeys(["input_language", "language"], "input_language"),
+    **spellings("input_language"),
+    **{name: name for name in ("subject", "supercategory", "difficulty", "task")},
     # Beside a question, an answer is the expected one.
     **dict.fromkeys(["gold", "answer"], "gold"),
     **dict.fromkeys(["options", "option"], "options"),
@@ -92,6 +94,7 @@ def _as_questions(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
     if (empty := questions["prompt"] == "").any():
         found = ", ".join(map(str, rows.columns))
         raise InputError(f"{place(empty.idxmax())}: no prompt. The columns are: {found}.")
+    settle_labels(questions, place)
     questions["question_id"] = derive_question_ids(questions, place)
     if (repeated := questions.duplicated(["question_id", "input_language"])).any():
         raise InputError(

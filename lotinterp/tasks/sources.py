@@ -11,18 +11,15 @@ import pandas as pd
 
 from lotinterp import languages
 from lotinterp.errors import InputError, first_line
-from lotinterp.readers.tables import Table, column_key, read_table
+from lotinterp.readers.containers import SUFFIXES, TABLE_FILE
+from lotinterp.readers.source import column_key
+from lotinterp.readers.tables import Table, read_table
+from lotinterp.readers.text_files import reading
+from lotinterp.readers.trace_columns import spellings
 from lotinterp.traces import is_missing
 
-TABLE_FILE = re.compile(r"\.(jsonl?|ndjson|csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
 _NAME_PART = re.compile(r"zh[-_](?:tw|hk|hant)|[^\W_]+", re.IGNORECASE)
-_SHARED_COLUMNS = {
-    "question_id": "question_id",
-    "question_index": "question_id",
-    "input_language": "input_language",
-    "language": "input_language",
-    "lang": "input_language",
-}
+_SHARED_COLUMNS = {"question_id": "question_id", "question_index": "question_id", **spellings("input_language")}
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Sheet:
     @property
     def stem(self) -> str:
         """The file's name without its language."""
-        parts = _NAME_PART.findall(TABLE_FILE.sub("", self.path.name))
+        parts = _NAME_PART.findall(TABLE_FILE.sub(r"\g<stem>", self.path.name))
         return "-".join(part for part in parts if not languages.find(part, self.known))
 
     def records(self) -> Iterator[Record]:
@@ -92,12 +89,14 @@ def _language_in_name(path: Path, known: Sequence[str]) -> str | None:
 def local_sheets(source: Path, hint: str, columns: Mapping[str, str], known: Sequence[str]) -> Iterator[Sheet]:
     """A file, or a folder's tables. Where some paths match the pattern `hint`, the rest belong to other tasks."""
     paths = [source]
-    if source.is_dir():
+    with reading(source):
+        is_folder = source.is_dir()
+    if is_folder:
         found = [path.relative_to(source) for path in sorted(source.rglob("*")) if TABLE_FILE.search(path.name)]
         found = [path for path in found if not re.search(r"(^|/)(\.|translation_map/)", path.as_posix())]
         paths = [source / path for path in [p for p in found if re.search(hint, str(p), re.IGNORECASE)] or found]
     if not paths:
-        raise InputError(f"{source}: the folder holds no .jsonl, .json, .csv, .tsv or .parquet file.")
+        raise InputError(f"{source}: the folder holds no table: {', '.join(SUFFIXES)}.")
     for path in paths:
         yield Sheet(read_table(path, {**columns, **_SHARED_COLUMNS}), _language_in_name(path, known), known)
 

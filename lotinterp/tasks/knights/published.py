@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from lotinterp.errors import InputError
+from lotinterp.readers.text_files import whole_text
 from lotinterp.tasks.answers.plain import plain_letters
 from lotinterp.tasks.knights.solutions import MISSPELT_KNAVE, Person, parse_solution, write_solution
 from lotinterp.tasks.knights.wording import WORDINGS
@@ -25,8 +26,8 @@ def _translated_names(path: Path, language: str) -> dict[str, str]:
     for folder in path.resolve().parents[:3]:
         if (file := folder / "translation_map" / f"name_translations_{language}.json").is_file():
             try:
-                return TypeAdapter(dict[str, str]).validate_json(file.read_text(encoding="utf-8-sig"))
-            except (ValidationError, UnicodeError) as error:
+                return TypeAdapter(dict[str, str]).validate_json(whole_text(file))
+            except ValidationError as error:
                 raise InputError(f"{file}: expected a JSON object of English names and their translations.") from error
     return {}
 
