@@ -1,23 +1,39 @@
 """Every setting, declared once for study files, command-line flags and keyword arguments."""
 
-import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import from_json
 
-from lotinterp.errors import InputError, suggestion
+from lotinterp.errors import InputError, closest, suggestion
 
-_MOST_LAYERS = 1000
+MOST_LAYERS = 1000
+MOST_LANGUAGES = 1000
+MOST_SAMPLES = 100_000
+MOST_TOKENS = 10_000_000
+_SECRET = re.compile(r"api.?key|hf.?token|password|secret|authorization", re.IGNORECASE)
 
 
-def _comma_separated(value: Any) -> Any:
-    items = [value] if isinstance(value, str | int) else value
-    if not hasattr(items, "__iter__"):
+def _comma_separated(value: Any, stays_whole: Callable[[str], bool] = lambda _: False) -> Any:
+    items = [value] if isinstance(value, str | int | os.PathLike) else value
+    if isinstance(items, Mapping) or not hasattr(items, "__iter__"):
         return value
-    split = [item.split(",") if isinstance(item, str) else [item] for item in items]
+    items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    split = [item.split(",") if isinstance(item, str) and not stays_whole(item) else [item] for item in items]
     flat = [part.strip() if isinstance(part, str) else part for parts in split for part in parts]
     return [part for part in flat if part != ""]
 
@@ -26,32 +42,52 @@ def _with_ranges(value: Any) -> Any:
     items = _comma_separated(value)
     if not isinstance(items, list):
         return items
-    layers: list[Any] = []
+    numbers: list[Any] = []
     for item in items:
-        span = re.fullmatch(r"(\d+)-(\d+)", str(item))
-        if span and not int(span[1]) <= int(span[2]) < _MOST_LAYERS:
-            raise ValueError(f"a range must rise and end below {_MOST_LAYERS}")
-        layers += range(int(span[1]), int(span[2]) + 1) if span else [item]
-    return layers
+        span = re.fullmatch(r"(\d+) ?- ?(\d+)", str(item))
+        if span and not int(span[1]) <= int(span[2]) < MOST_LAYERS:
+            raise ValueError(f"a range must rise and end below {MOST_LAYERS}")
+        numbers += range(int(span[1]), int(span[2]) + 1) if span else [item]
+        if isinstance(item, bool) or len(numbers) > MOST_LAYERS:
+            raise ValueError(f"give at most {MOST_LAYERS} whole numbers")
+    return numbers
 
 
 def _engine_options(options: dict[str, Any]) -> dict[str, Any]:
     """A flag's value arrives as text, and is read as JSON where it is that."""
     parsed = {}
     for name, value in options.items():
-        if re.search(r"api.?key|hf.?token|password|secret|authorization", name, re.IGNORECASE):
-            raise InputError(f"engine_options are saved with the run, so {name} belongs in an environment variable.")
         with suppress(ValueError, TypeError):
-            value = json.loads({"True": "true", "False": "false"}.get(value, value))
+            value = from_json({"True": "true", "False": "false"}.get(value, value))
         parsed[name.replace("-", "_")] = value
+    if secret := next(filter(_SECRET.search, _keys_within(parsed)), None):
+        raise InputError(f"engine_options are saved with the run, so {secret} belongs in an environment variable.")
     return parsed
 
 
+def _keys_within(table: Any) -> Iterator[str]:
+    for key, value in table.items() if isinstance(table, dict) else ():
+        yield str(key)
+        yield from _keys_within(value)
+
+
 Names = Annotated[list[str], BeforeValidator(_comma_separated)]
+# A folder's name may hold a comma.
+NamesOrPaths = Annotated[list[str], BeforeValidator(lambda value: _comma_separated(value, os.path.exists))]
+Numbers = Annotated[list[int], BeforeValidator(_with_ranges)]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _plain_value(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        # Pydantic would count true as 1.
+        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
+            raise ValueError("this setting is no switch")
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str = "") -> Self:
@@ -64,23 +100,35 @@ class Settings(BaseModel):
     @classmethod
     def explain(cls, error: ValidationError) -> str:
         mistake = error.errors()[0]
-        name = ".".join(part for part in mistake["loc"] if isinstance(part, str) and "[" not in part)
+        parts = [part for part in mistake["loc"] if isinstance(part, str)]
         if mistake["type"] == "extra_forbidden":
-            return f"unknown setting {name!r}. {suggestion(name, cls.setting_names())}"
+            return f"unknown setting {'.'.join(parts)!r}. {cls._advice('.'.join(parts[:-1]), parts[-1])}"
+        # Pydantic adds the member of a union to the place.
+        name = ".".join(part for part in parts if part not in ("str", "list[str]"))
         if isinstance(cause := mistake.get("ctx", {}).get("error"), InputError):
             return str(cause)
-        if mistake["type"] == "missing":
+        if mistake["type"] == "missing" and isinstance(mistake["loc"][-1], str):
             return f"the setting {name!r} is required."
-        return f"{name} cannot be {mistake['input']!r}: {mistake['msg'].removeprefix('Value error, ')}."
+        return f"{name} cannot be {mistake['input']!r:.80}: {mistake['msg'].removeprefix('Value error, ')}."
 
     @classmethod
-    def setting_names(cls) -> list[str]:
-        names = []
-        for name, field in cls.model_fields.items():
-            kind = field.annotation
-            is_section = isinstance(kind, type) and issubclass(kind, Settings)
-            names += [name, *(f"{name}.{inner}" for inner in kind.model_fields)] if is_section else [name]  # type: ignore[union-attr]
-        return names
+    def _advice(cls, section: str, name: str) -> str:
+        """The setting that was meant: the one with the nearest name, and of equals the one in this section."""
+        own = cls.names_in(section)
+        sections = ["", *(other for other in cls.model_fields if cls.names_in(other))]
+        homes = {known: other for other in reversed(sections) for known in cls.names_in(other)}
+        homes |= dict.fromkeys(own, section)
+        if not (meant := closest(name, homes)):
+            return suggestion(name, own)
+        if section and not homes[meant]:
+            return f"Did you mean {meant!r}, above the first section?"
+        return f"Did you mean {f'{homes[meant]}.{meant}'.removeprefix('.')!r}?"
+
+    @classmethod
+    def names_in(cls, section: str) -> list[str]:
+        """The settings of a section, or with "" those of the top level."""
+        field = cls.model_fields.get(section)
+        return list(getattr(field.annotation if field else cls, "model_fields", []))
 
     def given(self) -> dict[str, Any]:
         """Only what the user set."""
@@ -99,11 +147,11 @@ def sort_settings(values: Mapping[str, Any], *sections: type[Settings]) -> list[
 class StudySettings(Settings):
     """What is studied."""
 
-    model: Names = Field([], description="Models on the Hugging Face hub, or folders, as in `A,B`.")
+    model: NamesOrPaths = Field([], description="Models on the Hugging Face hub, or folders, as in `A,B`.")
     prompts: str | list[str] | None = Field(
         None, description="A file of prompts, or a named set or task. A study file may also list the prompts."
     )
-    traces: Names = Field([], description="Files of traces, or folders of them, to study instead of generating.")
+    traces: NamesOrPaths = Field([], description="Files of traces, or folders of them, to study instead of generating.")
     activations: bool = Field(True, description="Capture activations.")
 
 
@@ -112,10 +160,10 @@ class QuestionSettings(Settings):
 
     source: str | None = Field(None, description="A local copy of the named set or task, instead of the hub's.")
     max_questions: int | None = Field(None, ge=1, description="Use only the first so many questions.")
-    input_languages: Names = Field([], description="The languages of the prompts. By default, all.")
-    difficulties: Annotated[list[int], BeforeValidator(_with_ranges)] = Field(
-        [], description="For Knights and Knaves, the numbers of characters, as in `2-8`."
+    input_languages: Names = Field(
+        [], max_length=MOST_LANGUAGES, description="The languages of the prompts. By default, all."
     )
+    difficulties: Numbers = Field([], description="For Knights and Knaves, the numbers of characters, as in `2-8`.")
     subjects: Names = Field([], description="For MMMLU, the subjects, or `all`. By default, the paper's 18.")
     per_group: int | None = Field(None, ge=1, description="For a task, questions of each difficulty or subject.")
     glossary: str | None = Field(None, description="For translation, a table of `term`, `language` and `translation`.")
@@ -149,22 +197,26 @@ class GenerateSettings(Settings):
     """How traces are drawn."""
 
     think_in: Names = Field(
-        [], description="Thinking languages, as in `en,de`, or `all`. Without any, thinking is free."
+        [],
+        max_length=MOST_LANGUAGES,
+        description="Thinking languages, as in `en,de`, or `all`. Without any, thinking is free.",
     )
-    samples: int = Field(1, ge=1, le=100_000, description="Traces for each prompt and language.")
+    samples: int = Field(1, ge=1, le=MOST_SAMPLES, description="Traces for each prompt and language.")
     sampling: Annotated[list[Literal["single", "mixed"]], BeforeValidator(_comma_separated)] = Field(
         ["single"],
         min_length=1,
         description="`single` draws `samples` in each language, `mixed` spreads `samples` over the "
         "languages, and `single,mixed` does both from the same traces.",
     )
-    single_in: Names = Field([], description="The languages that `single` sampling covers. By default, all.")
+    single_in: Names = Field(
+        [], max_length=MOST_LANGUAGES, description="The languages that `single` sampling covers. By default, all."
+    )
     seed: int = Field(0, description="The seed from which each trace's own seed is hashed.")
-    max_thinking_tokens: int = Field(8192, ge=1, description="The thinking budget.")
-    max_answer_tokens: int = Field(8192, ge=1, description="The most tokens in an answer.")
+    max_thinking_tokens: int = Field(8192, ge=1, le=MOST_TOKENS, description="The thinking budget.")
+    max_answer_tokens: int = Field(8192, ge=1, le=MOST_TOKENS, description="The most tokens in an answer.")
     temperature: float | None = Field(None, ge=0, description="0 is greedy. By default, the model family's.")
     top_p: float | None = Field(None, gt=0, le=1, description="By default, the model family's.")
-    top_k: int | None = Field(None, ge=0, description="0 is off. By default, the model family's.")
+    top_k: int | None = Field(None, ge=0, le=MOST_TOKENS, description="0 is off. By default, the model family's.")
     presence_penalty: float | None = Field(None, ge=-2, le=2, description="By default, the model family's.")
     use_prefix: bool = Field(True, description="Start the thinking with the language's prefix.")
     prefixes: dict[str, str] = Field({}, description="Your own prefix for a language, as in `--prefixes.de TEXT`.")
@@ -196,7 +248,7 @@ class GenerateSettings(Settings):
     erase: Literal["leace", "projection"] | None = Field(
         None, description="Remove the language subspace during thinking, in this way."
     )
-    edit_layers: Annotated[list[int], BeforeValidator(_with_ranges)] = Field(
+    edit_layers: Numbers = Field(
         [], description="The layers that are steered or erased, as in `8,10-12`. By default, the middle one."
     )
     directions: str | None = Field(
@@ -283,9 +335,7 @@ class CaptureSettings(Settings):
         1.0, gt=0, le=1, description="Read the lens at this share of each span, chosen at random."
     )
     token_states: bool = Field(False, description="Also store the state of every token in the span.")
-    layers: Annotated[list[int], BeforeValidator(_with_ranges)] = Field(
-        [], description="Layers, as in `0,10-12,-1`. By default, all."
-    )
+    layers: Numbers = Field([], description="Layers, as in `0,10-12,-1`. By default, all.")
     site: str = Field(
         "block",
         description="What is read in each layer: `block`, `attention`, `mlp`, `input_layernorm`, "
@@ -309,7 +359,10 @@ class ScoreSettings(Settings):
         list[Literal["distinct", "similarity", "quality", "pluralism"]], BeforeValidator(_comma_separated)
     ] = Field(["distinct", "similarity"], description="What is measured on each set of answers.")
     set_size: int | None = Field(
-        None, ge=2, description="Answers in a set. By default the run's `samples`, or up to 15 for a file."
+        None,
+        ge=2,
+        le=MOST_SAMPLES,
+        description="Answers in a set. By default the run's `samples`, or up to 15 for a file.",
     )
     equivalence: Literal["classifier", "cosine"] = Field(
         "classifier", description="What decides that two answers are the same, for Distinct."
@@ -331,7 +384,9 @@ class ScoreSettings(Settings):
     judge_prompt: str | None = Field(
         None, description="A file with your own prompt, holding `{prompt}` and `{answer}`."
     )
-    judge_tokens: int = Field(2048, ge=1, description="The judge's budget, for thinking and again for its answer.")
+    judge_tokens: int = Field(
+        2048, ge=1, le=MOST_TOKENS, description="The judge's budget, for thinking and again for its answer."
+    )
     detector: str | None = Field(
         None,
         description="`lingua`, `fasttext`, or a fastText model's file. By default lingua for compliance and "
@@ -365,9 +420,7 @@ class ProbeSettings(Settings):
     kind: Literal["auto", "classes", "numbers"] = Field(
         "auto", description="`auto` is `numbers` for a target with more than two values that are all numbers."
     )
-    layers: Annotated[list[int], BeforeValidator(_with_ranges)] = Field(
-        [], description="Layers, as in `0,10-12,-1`. By default, all that are stored."
-    )
+    layers: Numbers = Field([], description="Layers, as in `0,10-12,-1`. By default, all that are stored.")
     folds: int = Field(5, ge=2, le=100, description="The parts into which the questions are split.")
     seed: int = Field(0, ge=0, lt=2**32, description="The seed of the folds, the shuffled labels and the intervals.")
 

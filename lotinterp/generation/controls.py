@@ -41,10 +41,11 @@ class Control:
 def thinking_languages(settings: GenerateSettings) -> list[str]:
     if [label.casefold() for label in settings.think_in] == [EVERY_LANGUAGE]:
         return list(phrases.thinking_prefixes())
-    first = languages.first_spellings(settings.think_in)
+    seen: dict[str, str] = {}
     for label in settings.think_in:
-        if label != first[label] or settings.think_in.count(label) > 1:
-            raise InputError(f"think_in names one language twice: {first[label]!r} and {label!r}.")
+        if (spelling := languages.spelling(label)) in seen:
+            raise InputError(f"think_in names one language twice: {seen[spelling]!r} and {label!r}.")
+        seen[spelling] = label
     return settings.think_in
 
 

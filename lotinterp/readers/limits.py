@@ -6,6 +6,7 @@ from lotinterp.errors import InputError
 
 MOST_LINE_CHARACTERS = 64_000_000
 MOST_JSON_CHARACTERS = 1_000_000_000
+MOST_TOML_LEVELS = 100
 MOST_COLUMNS = 2_000
 MOST_SHEET_CELLS = 20_000_000
 # Text packs about 4 to 1. A model that loops does far better, so a small file may unpack by any factor.

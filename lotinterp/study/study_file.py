@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from lotinterp.errors import InputError
-from lotinterp.files import read_toml
+from lotinterp.readers.toml_files import read_written_toml
 from lotinterp.settings import (
     AnalysisSettings,
     CaptureSettings,
@@ -34,6 +34,9 @@ SECTIONS: dict[str, type[Settings]] = {
     "analysis": AnalysisSettings,
 }
 
+MOST_CONDITIONS = 1000
+MOST_EXTENDED = 20
+
 _PATHS = {
     "": ("prompts", "traces", "model", "extends"),
     "questions": ("source", "glossary"),
@@ -53,11 +56,15 @@ class Study(StudySettings):
     capture: CaptureSettings = CaptureSettings()
     score: ScoreSettings = ScoreSettings()
     analysis: AnalysisSettings = AnalysisSettings()
-    conditions: dict[str, GenerateSettings] = Field({}, max_length=1000, description="Each changes `generate`.")
+    conditions: dict[str, GenerateSettings] = Field(
+        {}, max_length=MOST_CONDITIONS, description="Each changes `generate`."
+    )
 
     @classmethod
-    def setting_names(cls) -> list[str]:
-        return [*super().setting_names(), *(f"conditions.NAME.{name}" for name in GenerateSettings.model_fields)]
+    def names_in(cls, section: str) -> list[str]:
+        if section.startswith("conditions."):
+            return list(GenerateSettings.model_fields)
+        return super().names_in(section) + ["extends"] * (not section)
 
     def condition_settings(self) -> dict[str, GenerateSettings]:
         changes = {name: condition.given() for name, condition in self.conditions.items()} or {DEFAULT_CONDITION: {}}
@@ -74,7 +81,9 @@ def _locate_files(values: dict[str, Any], folder: Path) -> None:
     """Make the settings that name a file in this folder, or relative to it, name it in full."""
 
     def located(value: Any) -> Any:
-        return str((folder / value).resolve()) if isinstance(value, str) and os.path.exists(folder / value) else value  # noqa: PTH110
+        # Path.exists would raise on a prompt or a name that is too long for a file.
+        is_file = isinstance(value, str) and value and os.path.exists(folder / value)  # noqa: PTH110
+        return str((folder / value).resolve()) if is_file else value
 
     tables = [(values.get(section) if section else values, keys) for section, keys in _PATHS.items()]
     if isinstance(conditions := values.get("conditions"), dict):
@@ -94,13 +103,16 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 def _read(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError(f"{path}: the study extends itself.")
-    values = read_toml(path)
+    if len(children) > MOST_EXTENDED:
+        raise InputError(f"{children[0]}: extends a chain of over {MOST_EXTENDED} studies.")
+    values = read_written_toml(path)
     # A run's study.toml is a study file too.
     values.pop("record", None)
     _locate_files(values, path.parent)
-    values.setdefault("name", path.stem)
+    values.setdefault("name", Path(path.name.removesuffix(".gz")).stem)
     if parent := values.pop("extends", None):
-        values = _merged(_read(bundled.find("study", str(parent)), (*children, path.resolve())), values)
+        found = bundled.find("study", str(parent), f"{path}, extends = ")
+        values = _merged(_read(found, (*children, path.resolve())), values)
     Study.parse(values, str(path))
     return values
 

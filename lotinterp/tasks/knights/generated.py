@@ -13,11 +13,14 @@ from lotinterp.tasks.knights.wording import NAMES, WORDINGS, render
 
 SIZES = range(2, 9)
 PER_SIZE = 100
+MOST_PER_SIZE = 100_000
 
 
 def generated_questions(
     languages: Sequence[str], sizes: Sequence[int], count: int, seed: int
 ) -> Iterator[dict[str, Any]]:
+    if count > MOST_PER_SIZE:
+        raise InputError(f"per_group can be at most {MOST_PER_SIZE:,} for generated puzzles, not {count:,}.")
     for size in sizes:
         if size not in SIZES:
             raise InputError(f"A puzzle has {SIZES[0]} to {SIZES[-1]} characters, so {size!r} is no difficulty.")

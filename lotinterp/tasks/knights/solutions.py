@@ -35,6 +35,7 @@ _SOLUTION_LINE = regex.compile(
     r"\s*(?:[(（]?\d+[.)）]\s*(?P<name>.+?)(?:[:：\s]|は|是)|(?P<name>[^\s:]+)(?::| is an? ))(?P<role>.+)"
 )
 _LONGEST_SENTENCE = 1000
+MOST_PEOPLE = 100
 
 
 class Person(NamedTuple):
@@ -50,11 +51,11 @@ def write_solution(people: Sequence[Person]) -> str:
 
 def parse_solution(text: str) -> list[Person] | None:
     """Read `write_solution`'s text, or a list such as "(1) Ann is a knight". None if it is neither."""
-    people = []
+    people: list[Person] = []
     for line in filter(str.strip, regex.split(r"[;\n]", text)):
         match = _SOLUTION_LINE.fullmatch(line) if len(line) <= _LONGEST_SENTENCE else None
         roles = list(_ROLE.finditer(plain_letters(match["role"]))) if match else []
-        if not match or len(roles) != 1:
+        if not match or len(roles) != 1 or len(people) == MOST_PEOPLE:
             return None
         people.append(Person(tuple(match["name"].split("/")), bool(roles[0]["knight"])))
     return people or None
