@@ -12,11 +12,15 @@ from lotinterp.errors import InputError
 
 # Codes of their own that answer for each other in a lookup. A study may still compare the two.
 _SAME_MEANING = {"no": "nb", "tl": "fil"}
+# langcodes searches for a name in quadratic time.
+_LONGEST_NAME = 100
 
 
 @cache
 def _parse(label: str) -> Language | None:
     text = label.strip().replace("_", "-")
+    if len(text) > _LONGEST_NAME:
+        return None
     if text.casefold() in ("tl", "tagalog"):
         return Language.make("tl")  # langcodes would rewrite it to fil
     if langcodes.tag_is_valid(text):

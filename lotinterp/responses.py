@@ -39,6 +39,8 @@ _END_TOKENS = (
     *("<|im_end|>", "<|endoftext|>", "<|return|>", "<|end|>", "<|eot_id|>", "<turn|>", "<｜end▁of▁sentence｜>"),
     *("</s>", "<eos>", "<pad>", "<seed:eos>"),
 )
+# Matched in the reversed text, since a padded batch ends in thousands of them.
+_ENDING = re.compile(rf"(?:{'|'.join(re.escape(token[::-1]) for token in _END_TOKENS)}|\s)*+")
 # No chat template puts more characters between the user's message and the opening marker.
 _HEADER_CHARACTERS = 80
 
@@ -52,7 +54,8 @@ def split_response(response: str, prompt: str = "") -> Split:
             # A model that opened one way closes that way. Any other family's marker is just text.
             text, closing, opened = text[found.end() :], own_closing, True
             break
-    end = next((match for match in closing.finditer(text) if not _is_quoted(match, prompt)), None)
+    mentioned = {marker.group() for marker in closing.finditer(prompt)}
+    end = next((marker for marker in closing.finditer(text) if not _is_quoted(marker, mentioned)), None)
     if end is None:
         return Split(_without_end_tokens(text), None, opened)
     return Split(text[: end.start()].strip(), _without_end_tokens(text[end.end() :]), opened)
@@ -72,14 +75,12 @@ def _without_echo(response: str, prompt: str) -> str:
     return text
 
 
-def _is_quoted(marker: re.Match[str], prompt: str) -> bool:
+def _is_quoted(marker: re.Match[str], mentioned: set[str]) -> bool:
     """A marker that the prompt mentions, and that stands inside a sentence."""
     before, after = marker.string[marker.start() - 1 : marker.start()], marker.string[marker.end() : marker.end() + 1]
-    return marker.group() in prompt and before in list(" `'\"“„«「(") and after not in ("", "\r", "\n")
+    return marker.group() in mentioned and before in list(" `'\"“„«「(") and after not in ("", "\r", "\n")
 
 
 def _without_end_tokens(text: str) -> str:
-    text = text.strip()
-    while end := next((token for token in _END_TOKENS if text.endswith(token)), None):
-        text = text.removesuffix(end).rstrip()
-    return text
+    ending = _ENDING.match(text[::-1])
+    return text[: len(text) - (ending.end() if ending else 0)].lstrip()

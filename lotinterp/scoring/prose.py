@@ -2,20 +2,32 @@
 
 import regex
 
-# Display maths never holds a blank line, so one delimiter that is not closed swallows nothing.
-_WITHIN_PARAGRAPH = r"(?:(?!\n[ \t]*\n).){0,4000}?"
+_LONGEST_FORMULA = 4000
+_DEEPEST_BRACES = 12
+
+# Without a bound, each command in a run of unclosed braces would search to the end of the line.
+_BRACES = r"\{(?:[^{}\n]++|" * (_DEEPEST_BRACES - 1) + r"\{[^{}\n]*+\}" + r")*+\}" * (_DEEPEST_BRACES - 1)
+
+
+def _up_to(closing: str) -> str:
+    """Display maths never holds a blank line, so one delimiter that is not closed swallows nothing."""
+    # The look ahead is only a quick way to fail.
+    return rf"(?=.{{0,{_LONGEST_FORMULA}}}?{closing})(?:(?!\n[ \t]*\n).){{0,{_LONGEST_FORMULA}}}?{closing}"
+
+
 _NOT_PROSE = regex.compile(
     "|".join(
         [
             r"^[ \t]*```[^`\n]*\n.*?^[ \t]*```",
             r"`[^`\n]+`",
-            rf"\$\${_WITHIN_PARAGRAPH}\$\$",
-            rf"\\\[{_WITHIN_PARAGRAPH}\\\]",
-            rf"\\begin\{{(?P<name>[a-z]+\*?)\}}{_WITHIN_PARAGRAPH}\\end\{{(?P=name)\}}",
-            r"\\\([^\n]*?\\\)",
+            r"\$\$" + _up_to(r"\$\$"),
+            r"\\\[" + _up_to(r"\\\]"),
+            r"\\begin\{(?P<name>[a-z]+\*?)\}" + _up_to(r"\\end\{(?P=name)\}"),
+            rf"\\\([^\n]{{0,{_LONGEST_FORMULA}}}?\\\)",
             # Prices are no formula: "$5 and $6" runs from a number into words, and "5$ and 6$" opens after a digit.
-            r"(?<![\d\\])\$(?!\d[^$\n\\]* \p{L}{2})(?:[^\s$](?:[^$\n]*[^\s$])?| [^$\n]*[=\\^_][^$\n]* )\$(?!\d)",
-            r"\\[A-Za-z]+(?P<group>\{(?:[^{}\n]++|(?&group))*\})*",
+            rf"(?<![\d\\])\$(?=[^$\n]{{0,{_LONGEST_FORMULA}}}+\$)"
+            r"(?!\d[^$\n\\]* \p{L}{2})(?:[^\s$](?:[^$\n]*[^\s$])?| [^$\n=\\^_]*+[=\\^_][^$\n]* )\$(?!\d)",
+            rf"\\[A-Za-z]+(?:{_BRACES})*",
         ]
     ),
     regex.DOTALL | regex.MULTILINE,
