@@ -2,12 +2,20 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
 from lotinterp.errors import InputError
-from lotinterp.readers.grids import ABOVE_HEADER, TOP_ROWS, Rows, likeliest_header, no_header, records_under_header
+from lotinterp.readers.grids import (
+    ABOVE_HEADER,
+    TOP_ROWS,
+    Rows,
+    count_known,
+    likeliest_header,
+    no_header,
+    records_under_header,
+)
 from lotinterp.readers.limits import MOST_LINE_CHARACTERS
 from lotinterp.readers.source import Source
 from lotinterp.readers.text_files import numbered_lines
@@ -19,10 +27,7 @@ def read_delimited(path: Path, columns: Mapping[str, str]) -> Source:
     csv.field_size_limit(MOST_LINE_CHARACTERS)
     lines = (line for _, line in numbered_lines(path))
     top = list(islice(lines, TOP_ROWS))
-    readings = {separator: dict(_rows(path, top, 0, separator, strict=False)) for separator in _SEPARATORS}
-    # A line within a quoted cell starts no row, and a response may well hold a table of its own.
-    starts = sorted(set.intersection(*map(set, readings.values()))) if top else []
-    candidates = {(number, separator): rows[number] for number in starts for separator, rows in readings.items()}
+    candidates = _candidate_headers(path, top, columns)
     if not (header := likeliest_header(candidates, columns)):
         raise no_header(path, columns)
     start, separator = header[0] - 1, header[1]
@@ -31,6 +36,17 @@ def read_delimited(path: Path, columns: Mapping[str, str]) -> Source:
     rows = _rows(path, chain(top[start:], lines), start, separator if len(candidates[header]) > 1 else "\x1f")
     remarks = Counter({ABOVE_HEADER: sum(bool(line.strip(f'{_SEPARATORS} "\n')) for line in top[:start])})
     return Source(path, "line", records_under_header(f"{path}, line", rows, advice), remarks=remarks)
+
+
+def _candidate_headers(path: Path, top: list[str], columns: Mapping[str, str]) -> dict[tuple[int, str], Sequence[str]]:
+    """The cells of the top lines, by line and separator. A response may hold a table of its own, which is left out."""
+    readings = {separator: dict(_rows(path, top, 0, separator, strict=False)) for separator in _SEPARATORS}
+    # A line within a quoted cell starts no row.
+    starts = sorted(set.intersection(*map(set, readings.values())))
+    candidates = {(number, separator): rows[number] for number in starts for separator, rows in readings.items()}
+    # The first line that names two columns settles the separator.
+    settled = next((key[1] for key, cells in candidates.items() if count_known(cells, columns) > 1), _SEPARATORS)
+    return {key: cells for key, cells in candidates.items() if key[1] in settled}
 
 
 def _rows(path: Path, lines: Iterable[str], skipped: int, separator: str, strict: bool = True) -> Rows:

@@ -17,9 +17,13 @@ Rows = Iterator[tuple[int, Sequence[Any]]]
 Key = TypeVar("Key")
 
 
+def count_known(cells: Iterable[Any], columns: Mapping[str, str]) -> int:
+    return len(set(map(column_key, set(map(str, cells)))) & columns.keys())
+
+
 def likeliest_header(candidates: Mapping[Key, Iterable[Any]], columns: Mapping[str, str]) -> Key | None:
     """The key of the first candidate that names the most known columns, or None if none names any."""
-    known = {key: len(set(map(column_key, set(cells))) & columns.keys()) for key, cells in candidates.items()}
+    known = {key: count_known(cells, columns) for key, cells in candidates.items()}
     return max(known, key=known.__getitem__) if any(known.values()) else None
 
 
