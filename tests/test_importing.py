@@ -95,6 +95,33 @@ def test_a_csv_has_the_values_of_its_json(tmp_path):
     assert cells(traces, "difficulty given_correct gold") == [[2, False, "007"], [None, True, "NA"], [10, None, "no"]]
 
 
+def test_a_csv_from_pandas_keeps_its_lists_and_its_whole_numbers(write, tmp_path):
+    tokens = {"token_ids": [5, 6], "thinking_start": 0, "thinking_end": 2, "sample": 3, "model": "m "}
+    several = {"prompt": "a", "outputs": [INLINE, INLINE], "correct": [True, False], "model": "m"}
+    rows = [tokens, several, {"messages": [USER, reply(INLINE)], "model": "m"}]
+    pd.DataFrame(rows).to_csv(tmp_path / "a.csv", index=False)
+    names = "trace_id sample given_correct thinking_end model"
+    assert cells(read_traces(tmp_path / "a.csv"), names) == cells(read_traces(write(rows)), names)
+    assert cells(read_traces(tmp_path / "a.csv"), "sample model") == [[3, "m"], [0, "m"], [1, "m"], [0, "m"]]
+
+
+def test_a_response_that_looks_like_a_list_stays_one_response(write):
+    assert read_traces(write([{"response": '["a", "b"]'}]))["thinking"].tolist() == ['["a", "b"]']
+
+
+def test_a_folders_workbooks_are_imported_without_excels_lock(write, tmp_path):
+    folder = write([{"prompt": "a", "response": INLINE}], "in/a.jsonl").parent
+    pd.DataFrame([{"prompt": "b", "response": INLINE}]).to_excel(folder / "b.XLSX", engine="openpyxl")
+    (folder / "~$b.XLSX").write_text("locked")
+    assert import_traces(folder, tmp_path / "run")["prompt"].tolist() == ["a", "b"]
+
+
+def test_released_answers_without_cosines_are_counted(write, capsys):
+    write([{"idx": n, "question": "q", "responses": ["a"], "partition": [0]} for n in (0, 1)], "m_distinct.jsonl")
+    assert len(read_traces(write([{"idx": 0, "question": "q", "score": [[1]]}], "m_similarity.jsonl"))) == 1
+    assert "only the _distinct file has left out: 1" in capsys.readouterr().err
+
+
 def test_a_row_of_totals_is_no_trace(tmp_path):
     (tmp_path / "a.csv").write_text("id,prompt,response\n1,a,x\nTotal,,\n")
     with pytest.raises(InputError, match="line 3: this is no trace"):

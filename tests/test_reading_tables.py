@@ -83,6 +83,33 @@ def test_a_second_sheet_of_rows_is_not_dropped(tmp_path):
         read_table(tmp_path / "a.xlsx", COLUMNS)
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_rows_above_the_header_are_counted(tmp_path, name, capsys):
+    grid = pd.DataFrame([["Table 1", ""], ["", ""], ["id", "prompt"], ["007", "a"]])
+    (grid.to_csv if name == "a.csv" else grid.to_excel)(tmp_path / name, header=False, index=False)
+    assert read_table(tmp_path / name, COLUMNS).rows.to_dict("index") == {4: {"id": "007", "prompt": "a"}}
+    assert capsys.readouterr().err == f"{tmp_path / name}: rows above the header left out: 1.\n"
+
+
+def test_another_sheets_rows_and_excels_errors_are_counted(tmp_path, capsys):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"notes": ["a", "b"]}).to_excel(book, sheet_name="about")
+        pd.DataFrame({"prompt": ["#NAME?", "a"]}).to_excel(book)
+    assert read_table(tmp_path / "a.xlsx", COLUMNS).rows["prompt"].tolist() == ["#NAME?", "a"]
+    notes = capsys.readouterr().err
+    assert "sheets without a known column left out: 3" in notes and "Excel shows an error: 1" in notes
+
+
+def test_a_table_within_a_cell_is_no_header(tmp_path):
+    pd.DataFrame({"prompt": ["Fill in:\n| id | question |\n| 1 | |"]}).to_csv(tmp_path / "a.csv", index=False)
+    assert read_table(tmp_path / "a.csv", COLUMNS).rows["prompt"].tolist() == ["Fill in:\n| id | question |\n| 1 | |"]
+
+
+def test_a_json_list_of_texts_is_a_list_of_prompts(tmp_path):
+    (tmp_path / "a.json").write_text('["no", "007"]')
+    assert read_table(tmp_path / "a.json", COLUMNS, "prompt").rows["prompt"].tolist() == ["no", "007"]
+
+
 def test_a_merged_cell_fills_its_rows(tmp_path):
     pd.DataFrame({"id": [7, 7], "prompt": ["a", "b"], "n": 0}).set_index(["id", "prompt"]).to_excel(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx", COLUMNS).rows["id"].tolist() == [7, 7]
