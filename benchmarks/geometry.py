@@ -18,7 +18,7 @@ import pandas as pd
 import lotinterp as lot
 from benchmarks.timing import race
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 from lotinterp.traces import as_traces
 
 LAYERS, HIDDEN, LANGUAGES = 36, 4096, "en it ms zh ru de iw bg da no sv es tl oc fr"

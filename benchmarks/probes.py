@@ -24,7 +24,7 @@ from lotinterp.analysis.cross_validation import Design, question_groups
 from lotinterp.analysis.linear_probes import PENALTIES
 from lotinterp.analysis.probe_scores import Target
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 
 LANGUAGES = ["en", "it", "ms", "zh", "ru", "de", "iw", "bg", "da", "no", "sv", "es", "tl", "oc", "fr"]
 

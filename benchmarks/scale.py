@@ -23,7 +23,7 @@ from lotinterp.run.folder import Run
 from lotinterp.scoring.diversity_scorer import DiversityScorer
 from lotinterp.settings import LoadSettings, ScoreSettings
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 from lotinterp.study import scoring
 from tests.tiny import save_tiny_model
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from lotinterp.study.inspecting import fluency as fluency
     from lotinterp.study.inspecting import intervene as intervene
     from lotinterp.study.measuring import diversity as diversity
+    from lotinterp.study.merging import merge_runs as merge_runs
     from lotinterp.study.mixing import mixing as mixing
     from lotinterp.study.mixing import mixing_tables as mixing_tables
     from lotinterp.study.probing import probe as probe
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from lotinterp.study.recommending import recommend as recommend
     from lotinterp.study.running import run_study as run_study
     from lotinterp.study.scoring import score as score
+    from lotinterp.study.status import status as status
     from lotinterp.study.tokens import token_batches as token_batches
     from lotinterp.study.trace_lens import trace_lens as trace_lens
     from lotinterp.study.translating import translate as translate
@@ -76,6 +78,7 @@ _HOMES = {
     "lens_shares": "analysis.lens",
     "load_probes": "study.fitted_probes",
     "load_task": "tasks.catalogue",
+    "merge_runs": "study.merging",
     "mixing": "study.mixing",
     "mixing_tables": "study.mixing",
     "open_store": "run.stores",
@@ -85,6 +88,7 @@ _HOMES = {
     "recommend": "study.recommending",
     "run_study": "study.running",
     "score": "study.scoring",
+    "status": "study.status",
     "steering": "study.directions",
     "text_shares": "analysis.lens",
     "token_batches": "study.tokens",

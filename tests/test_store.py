@@ -11,7 +11,7 @@ import torch
 
 import lotinterp as lot
 from lotinterp.capture import loop
-from lotinterp.store import reader, shards
+from lotinterp.store import reader, writer
 from tests.tiny import byte_level_tokenizer, sample_traces, tiny_model
 
 
@@ -19,7 +19,7 @@ from tests.tiny import byte_level_tokenizer, sample_traces, tiny_model
 def fed(monkeypatch):
     """The number of sequences in each batch that reached the model. Each batch becomes a shard."""
     sizes, feed = [], loop.feed
-    monkeypatch.setattr(shards, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(writer, "SAVE_EVERY_SECONDS", 0)
     monkeypatch.setattr(
         loop,
         "feed",
@@ -39,7 +39,7 @@ def test_plain_h5py_reads_what_the_api_does(tiny_folder, tmp_path, fed):
     seen = []
     for path in store.path.glob("*.h5"):
         with h5py.File(path) as shard:
-            for row, text in enumerate(shard["traces"].asstr()):
+            for row, text in enumerate(shard["traces"][:].tobytes().splitlines()):
                 trace = json.loads(text)
                 seen.append((trace["question_id"], trace["difficulty"]))
                 start, end = shard["state_offsets"][row : row + 2]
@@ -72,7 +72,7 @@ def test_an_interrupted_dump_resumes_with_each_trace_once(tiny_folder, tmp_path,
     fed.clear()
     with monkeypatch.context() as patch:
         feed = loop.feed
-        patch.setattr(shards, "SAVE_EVERY_SECONDS", 1000)
+        patch.setattr(writer, "SAVE_EVERY_SECONDS", 1000)
         patch.setattr(loop, "feed", lambda *arguments: sys.exit() if len(fed) == 4 else feed(*arguments))
         with pytest.raises(SystemExit):
             lot.dump(tiny_folder, sample_traces(), tmp_path / "run", batch_tokens=1)
@@ -133,7 +133,7 @@ def test_a_damaged_shard_and_a_newer_format_are_named(tiny_folder, tmp_path):
 
 KILLED_WRITER = """
 import os, pathlib, sys, numpy
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 with ShardWriter(pathlib.Path(sys.argv[1]), {}) as writer:
     writer.write_states(0, numpy.ones((5000, 32), "float32"))
     os.kill(os.getpid(), 9)

@@ -11,13 +11,14 @@ from lotinterp.progress import counted
 from lotinterp.settings import CaptureSettings
 from lotinterp.traces import POSITIONS, is_missing
 
+_NOTHING = {"token_ids": None, "span_start": 0, "span_end": 0, "tokens": 0, "cut": False, "needed": 0}
 EMPTY, OVERLONG = "empty span", "longer than the context"
 
 
 def lay_out(traces: pd.DataFrame, chat: Chat, settings: CaptureSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The traces to capture, with their token ids and span, and those to skip, with the reason."""
     rows = [_with_span(_tokens(trace, chat, settings), trace, chat, settings) for trace in traces.to_dict("records")]
-    laid_out = traces.assign(**pd.DataFrame(rows, index=traces.index))
+    laid_out = traces.assign(**pd.DataFrame(rows, index=traces.index) if rows else _NOTHING)
     overlong = laid_out[laid_out["cut"]]
     if len(overlong) and settings.overlong == "refuse":
         raise InputError(

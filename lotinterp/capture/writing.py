@@ -27,7 +27,7 @@ from lotinterp.models.model import Model
 from lotinterp.progress import progress_bar
 from lotinterp.settings import CaptureSettings
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 
 _CPU_BATCH_TOKENS, _MOST_BATCH_TOKENS = 2048, 32768
 Later = Callable[[Callable[[], None]], None]
@@ -97,6 +97,8 @@ class Capture:
             _in_background() as later,
             progress_bar("Capturing", int(traces["span_end"].sum()), "tokens") as bar,
         ):
+            if traces.empty and not Manifest.exists(self._folder):
+                self._manifest(self._width()).write(self._folder)
             writer.skip(skipped)
             # Packing pays where several traces fit into a batch.
             short = traces["span_end"] < self._budget
@@ -203,6 +205,12 @@ class Capture:
         if not Manifest.exists(self._folder):
             self._manifest(means.shape[-1]).write(self._folder)
         writer.add(rows, arrays)
+
+    def _width(self) -> int:
+        """The size of the site's states, for a shard of the work that has no trace to learn it from."""
+        batch = batches.pad([np.zeros(1)], [0], self._decoder.device)
+        loop.feed(self._decoder, batch, self.layers[:1], [(self.settings.site, means := Means(batch.spans))])
+        return means.result().shape[-1]
 
     def _manifest(self, hidden: int) -> Manifest:
         return Manifest(

@@ -8,9 +8,9 @@ from typing import NoReturn
 from cyclopts import CycloptsError
 from pydantic import ValidationError
 
-from lotinterp.cli import probing, reporting, stages  # noqa: F401  Importing them registers their commands.
+from lotinterp.cli import probing, reporting, runs, stages  # noqa: F401  Importing them registers their commands.
 from lotinterp.cli.flags import app
-from lotinterp.errors import InputError, ServerError
+from lotinterp.errors import InputError, ServerError, first_line
 from lotinterp.settings import Settings
 
 
@@ -27,8 +27,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
         _fail(Settings.explain(error.__cause__) if isinstance(error.__cause__, ValidationError) else error, 2)
-    except (InputError, PermissionError, NotADirectoryError) as error:
+    except (InputError, PermissionError, NotADirectoryError, FileExistsError) as error:
         _fail(error, 2)
+    except OSError as error:
+        _fail(f"{first_line(error).rstrip('.')}. Finished work is saved, and the same command goes on from there.", 1)
     except ServerError as error:
         _fail(f"{error} Finished work is saved, and the same command goes on from there.", 1)
     except KeyboardInterrupt:

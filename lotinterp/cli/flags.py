@@ -9,6 +9,7 @@ from lotinterp.errors import InputError
 from lotinterp.settings import (
     AnalysisSettings,
     CaptureSettings,
+    ClusterSettings,
     EngineSettings,
     GenerateSettings,
     LoadSettings,
@@ -32,6 +33,7 @@ LoadFlags = Annotated[LoadSettings | None, Parameter(name="*", group="Loading")]
 GenerateFlags = Annotated[GenerateSettings | None, Parameter(name="*", group="Generation")]
 EngineFlags = Annotated[EngineSettings | None, Parameter(name="*", group="Engine")]
 CaptureFlags = Annotated[CaptureSettings | None, Parameter(name="*", group="Capture")]
+ClusterFlags = Annotated[ClusterSettings | None, Parameter(name="*", group="Cluster")]
 ScoreFlags = Annotated[ScoreSettings | None, Parameter(name="*", group="Scoring")]
 AnalysisFlags = Annotated[AnalysisSettings | None, Parameter(name="*", group="Analysis")]
 

@@ -10,6 +10,7 @@ import lotinterp as lot
 from lotinterp.cli.flags import (
     AnalysisFlags,
     CaptureFlags,
+    ClusterFlags,
     EngineFlags,
     GenerateFlags,
     LoadFlags,
@@ -38,6 +39,7 @@ def run(
     capture: CaptureFlags = None,
     scoring: ScoreFlags = None,
     analysis: AnalysisFlags = None,
+    cluster: ClusterFlags = None,
 ) -> None:
     """Run a whole study, and print the path of its report. Flags override the study's own settings.
 
@@ -49,7 +51,7 @@ def run(
     """
     overrides = given(top, questions, load, generation, engine, capture, scoring, analysis)
     if not dry_run:
-        print(lot.run_study(study, out, preset=preset, **overrides))
+        print(lot.run_study(study, out, preset=preset, **overrides, **given(cluster)))
         return
     needs = lot.estimate_study(study, preset=preset, **overrides)
     counts = dict.fromkeys(("prompts", "traces", "tokens"), "{:,}".format)
@@ -72,6 +74,7 @@ def generate(
     load: LoadFlags = None,
     generation: GenerateFlags = None,
     engine: EngineFlags = None,
+    cluster: ClusterFlags = None,
 ) -> None:
     """Generate traces, with thinking in chosen languages or free.
 
@@ -81,7 +84,8 @@ def generate(
         out: The run's folder.
         condition: A name that keeps these traces apart from others in the run.
     """
-    traces = lot.generate(model, prompts, out, condition=condition, **given(questions, load, generation, engine))
+    settings = given(questions, load, generation, engine, cluster)
+    traces = lot.generate(model, prompts, out, condition=condition, **settings)
     finishes = ", ".join(f"{count:,} {finish}" for finish, count in traces["finish"].value_counts().items())
     print(f"The run holds {len(traces):,} traces: {finishes}.", file=sys.stderr)
     print(out)
@@ -167,6 +171,7 @@ def dump(
     preset: str | None = None,
     load: LoadFlags = None,
     capture: CaptureFlags = None,
+    cluster: ClusterFlags = None,
 ) -> None:
     """Capture activations, and print the path of their store.
 
@@ -176,14 +181,14 @@ def dump(
         out: The run's folder. By default the source run, or for a file a folder under activations/.
         preset: A capture preset, by name or as a TOML file.
     """
-    print(lot.dump(model, source, out, preset=preset, **given(load, capture)).path)
+    print(lot.dump(model, source, out, preset=preset, **given(load, capture, cluster)).path)
 
 
 @app.command
-def score(run: Path, /, *, load: LoadFlags = None, scoring: ScoreFlags = None) -> None:
+def score(run: Path, /, *, load: LoadFlags = None, scoring: ScoreFlags = None, cluster: ClusterFlags = None) -> None:
     """Detect each trace's language, and score the diversity of the answers.
 
     Args:
         run: The run's folder.
     """
-    lot.score(run, **given(load, scoring))
+    lot.score(run, **given(load, scoring, cluster))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lotinterp import __version__
+from lotinterp.damage import DELETE_IT, decoding
 from lotinterp.errors import InputError
 from lotinterp.files import atomic, write_text
 from lotinterp.hashing import digest
@@ -13,7 +14,7 @@ from lotinterp.progress import note
 from lotinterp.run.folder import Run
 from lotinterp.settings import AnalysisSettings
 
-_PAGE = "report.html"
+PAGE = "report.html"
 # What the last report was made from, and the files that it wrote.
 _STAMP = ".report.json"
 
@@ -21,14 +22,18 @@ _STAMP = ".report.json"
 def write_report(run: str | Path, *, only_if_changed: bool = False, **settings: Any) -> Path:
     """Write a run's report.html, tables/ and figures/. `settings` are those of the `analysis` section."""
     opened = _open(run, settings)
-    inputs, previous = _inputs_digest(opened), _stamp(opened.path)
-    unchanged = previous["inputs"] == inputs and all((opened.path / name).exists() for name in previous["files"])
-    if only_if_changed and unchanged:
+    if only_if_changed and is_current(opened):
         note("Reporting: nothing has changed.")
     else:
-        _write([opened], opened.path, inputs)
+        _write([opened], opened.path, _inputs_digest(opened))
         opened.save()
-    return opened.path / _PAGE
+    return opened.path / PAGE
+
+
+def is_current(run: Run) -> bool:
+    """Whether the run has a whole report of all that it now holds."""
+    stamp = _stamp(run.path)
+    return stamp["inputs"] == _inputs_digest(run) and all((run.path / name).exists() for name in stamp["files"])
 
 
 def compare_runs(runs: Sequence[str | Path], out: str | Path | None = None, **settings: Any) -> Path:
@@ -44,7 +49,7 @@ def compare_runs(runs: Sequence[str | Path], out: str | Path | None = None, **se
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} holds something other than an earlier comparison. Choose another with --out.")
     _write(opened, folder, None)
-    return folder / _PAGE
+    return folder / PAGE
 
 
 def _open(path: str | Path, settings: dict[str, Any]) -> Run:
@@ -55,13 +60,14 @@ def _open(path: str | Path, settings: dict[str, Any]) -> Run:
 
 def _stamp(folder: Path) -> dict[str, Any]:
     stamp = folder / _STAMP
-    return json.loads(stamp.read_bytes()) if stamp.exists() else {"inputs": None, "files": []}
+    with decoding(stamp, DELETE_IT):
+        return json.loads(stamp.read_bytes()) if stamp.exists() else {"inputs": None, "files": []}
 
 
 def _write(runs: list[Run], folder: Path, inputs: str | None) -> None:
     from lotinterp.report.assembly import report_files
 
-    files, previous = report_files(runs, _PAGE), _stamp(folder)["files"]
+    files, previous = report_files(runs, PAGE), _stamp(folder)["files"]
     # Until the last file is written, the stamp claims the files and vouches for none.
     write_text(folder / _STAMP, json.dumps({"inputs": None, "files": [*previous, *files]}))
     for name, content in files.items():
@@ -71,7 +77,7 @@ def _write(runs: list[Run], folder: Path, inputs: str | None) -> None:
     for path in [*folder.glob("tables/*"), *folder.glob("figures/*")]:
         name = path.relative_to(folder).as_posix()
         if name in previous and name not in files:
-            path.unlink()
+            path.unlink(missing_ok=True)
     write_text(folder / _STAMP, json.dumps({"inputs": inputs, "files": list(files)}))
 
 
@@ -79,4 +85,4 @@ def _inputs_digest(run: Run) -> str:
     """Parts and shards never change, so their names stand for their contents."""
     patterns = ("traces/*.parquet", "scores/*/*.parquet", "activations/*/*.h5", "activations/*/examples/*.json")
     names = sorted(path.name for pattern in patterns for path in run.path.glob(pattern))
-    return digest(__version__, run.settings, run.record.model_dump(), names)
+    return digest(__version__, run.settings, run.record.model_dump(exclude={"commands"}), names)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lotinterp import languages
+from lotinterp.run.draws import Draw
 from lotinterp.run.folder import Run
-from lotinterp.run.record import Draw
 from lotinterp.sets import FREE_SET, MEMBER_COLUMNS, MIXED_SET, mixed_sets, set_labels, set_sizes, single_sets
 from lotinterp.settings import ScoreSettings
 from lotinterp.traces import ARM, text_column

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lotinterp.errors import InputError, first_line
+from lotinterp.damage import OnDamage, decoding, intact
 from lotinterp.files import SAVE_EVERY_SECONDS, atomic, unique_name
+from lotinterp.hashing import digest
 from lotinterp.traces import is_missing
 
-_JSON_COLUMNS = b"lotinterp.json_columns"
+_JSON_COLUMNS, _SHAPE = b"lotinterp.json_columns", b"lotinterp.shape"
 
 
 def write_part(path: Path, frame: pd.DataFrame) -> None:
@@ -26,7 +28,8 @@ def write_part(path: Path, frame: pd.DataFrame) -> None:
         arrays[name] = pa.array([None if is_missing(v) else json.dumps(v, default=_plain) for v in frame[name]])
     with atomic(path) as temporary:
         table = pa.table(arrays, metadata={_JSON_COLUMNS: json.dumps(as_json)})
-        pq.write_table(table, temporary, compression="zstd")
+        table = table.replace_schema_metadata(table.schema.metadata | {_SHAPE: _shape(table)})
+        pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)
 
 
 def _plain(value: Any) -> Any:
@@ -41,20 +44,37 @@ def _as_arrow(column: pd.Series) -> Any:
     return None if "struct" in str(array.type) else array
 
 
-def read_part(path: Path) -> pd.DataFrame:
-    try:
-        with pq.ParquetFile(path) as file:
-            table = file.read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is damaged: {first_line(error)} Delete it, and repeat the command.") from error
+def _read_table(path: Path) -> pa.Table:
+    # With the bytes in memory, any error is one of the file, and none of the file system.
+    data = pa.BufferReader(path.read_bytes())
+    with decoding(path), pq.ParquetFile(data, page_checksum_verification=True) as file:
+        table = file.read(use_threads=False)
+        # Page checksums leave out the footer, and with it the count of rows and the columns' names.
+        if table.schema.metadata[_SHAPE] != _shape(table):
+            raise ValueError("its rows or columns are not those that were written")
+        return table
+
+
+def _shape(table: pa.Table) -> bytes:
+    return digest(table.num_rows, table.column_names, json.loads(table.schema.metadata[_JSON_COLUMNS])).encode()
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
     frame = table.to_pandas(integer_object_nulls=True, use_threads=False)
-    for name in json.loads((table.schema.metadata or {}).get(_JSON_COLUMNS, "[]")):
+    for name in json.loads(table.schema.metadata[_JSON_COLUMNS]):
         frame[name] = pd.Series([None if is_missing(v) else json.loads(v) for v in frame[name]], dtype=object)
     return frame
 
 
-def read_parts(paths: Iterable[Path]) -> pd.DataFrame:
-    frames = [read_part(path) for path in sorted(paths)]
+def read_part(path: Path) -> pd.DataFrame:
+    return _as_frame(_read_table(path))
+
+
+def read_parts(paths: Iterable[Path], on_damage: OnDamage) -> pd.DataFrame:
+    """In the order of their names. A slow job leaves many small parts, which are joined before pandas sees them."""
+    tables = (table for _, table in intact(paths, _read_table, on_damage))
+    alike = groupby(tables, lambda table: (table.schema, table.schema.metadata[_JSON_COLUMNS]))
+    frames = [_as_frame(pa.concat_tables(group)) for _, group in alike]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 

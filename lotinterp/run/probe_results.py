@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from lotinterp.damage import intact
 from lotinterp.hashing import digest
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import read_part, write_part
@@ -14,11 +15,11 @@ def save_probe_scores(run: Run, question: object, scores: pd.DataFrame) -> None:
     path = folder / f"{key}-{digest(scores.to_json())}.parquet"
     write_part(path, scores)
     for earlier in set(folder.glob(f"{key}-*.parquet")) - {path}:
-        earlier.unlink()
+        earlier.unlink(missing_ok=True)
 
 
 def saved_probe_scores(run: Run) -> list[pd.DataFrame]:
-    return [read_part(path) for path in sorted((run.path / "scores" / "probes").glob("*.parquet"))]
+    return [scores for _, scores in intact(run.path.glob("scores/probes/*.parquet"), read_part, run.on_damage)]
 
 
 def traces_digest(traces: pd.DataFrame) -> str:

@@ -1,26 +1,9 @@
-"""What a run remembers of the commands that made it: the `record` table of its study.toml."""
-
-from typing import Any
+"""What a run remembers of the commands that made it. All but the draws is the `record` table of its study.toml."""
 
 from pydantic import BaseModel
 
-
-class Draw(BaseModel):
-    """The traces that one command asked of one model under one condition."""
-
-    model: str
-    condition: str
-    # The resolved settings that all its languages share.
-    settings: dict[str, Any]
-    # For each language, a hash of everything that decides its traces. Free thinking is the language "".
-    recipes: dict[str, str]
-    # A hash of each question's id and prompt.
-    questions: list[str]
-    samples: int
-    most_samples: int
-    # The languages that have a set of their own, and whether all together make a mixed one.
-    single: list[str]
-    mixed: bool
+from lotinterp.run.commands import Command
+from lotinterp.run.draws import Draw
 
 
 class Scorer(BaseModel):
@@ -42,7 +25,5 @@ class Record(BaseModel):
     draws: list[Draw] = []
     # By kind of score, the scorer in force.
     scorers: dict[str, Scorer] = {}
-
-
-def generated_id(recipe: str, question: str, sample: int) -> str:
-    return f"{recipe}-{question}-{sample}"
+    # By what each makes: "study", "traces DRAW" or "activations STORE".
+    commands: dict[str, Command] = {}

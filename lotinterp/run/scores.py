@@ -8,6 +8,7 @@ import pandas as pd
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import read_parts
 from lotinterp.sets import MIXED_SET, POOL_SET
+from lotinterp.settings import ScoreSettings
 from lotinterp.traces import text_column
 
 # For each metric that is scored on sets, the column of a members table that holds its score.
@@ -18,6 +19,7 @@ TRACE_SCORES = {
     "quality": ["quality", "judgement"],
     "fluency": ["perplexity"],
 }
+SCORE_FILES = "scores/*/part-*.parquet"
 _PREFIXES = {"": "", MIXED_SET: "mixed_"}
 
 
@@ -36,7 +38,17 @@ def read_scores(run: Run, kind: str) -> pd.DataFrame:
     """What the scorer in force has saved: rows of traces or, for a metric on sets, its members table."""
     if kind not in run.record.scorers:
         return pd.DataFrame()
-    return read_parts((run.path / "scores" / run.record.scorers[kind].folder).glob("*.parquet"))
+    return read_parts((run.path / "scores" / run.record.scorers[kind].folder).glob("*.parquet"), run.on_damage)
+
+
+def without_scores(run: Run, traces: pd.DataFrame, kind: str) -> pd.DataFrame:
+    return traces[~traces["trace_id"].isin(read_scores(run, kind).get("trace_id", []))]
+
+
+def measures_mixing(settings: ScoreSettings, traces: pd.DataFrame) -> bool:
+    return settings.measures_mixing(
+        bool(((traces["thinking_language"] == "") & (traces["input_language"] != "")).all())
+    )
 
 
 def _choice(description: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,14 @@ No trace is ever deleted. One is set aside when the study no longer asks for it,
 it came from is added again without it.
 """
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import xxhash
 
+from lotinterp.damage import intact
 from lotinterp.errors import InputError
 from lotinterp.files import unique_name
 from lotinterp.hashing import digest
@@ -15,20 +19,45 @@ from lotinterp.progress import counted, note
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import read_part, read_parts, write_part
 from lotinterp.run.scores import CARRIED
+from lotinterp.sets import usable
 from lotinterp.traces import LEADING, POSITIONS, content_digests, rows_as_json
 
 GENERATED = "generated"
+GENERATED_FILES = f"traces/{GENERATED}-*.parquet"
+TRANSLATION_FILES = "translations/*/*.parquet"
+
+
+def generated_id(slot_id: str, trace: Mapping[str, Any]) -> str:
+    """A GPU may draw a slot otherwise the second time. With its content in the id, no score or state goes astray."""
+    ids = xxhash.xxh3_64_hexdigest(trace["token_ids"].tobytes()) if "token_ids" in trace else None
+    return f"{slot_id}-{digest(trace['thinking'], trace['answer'], ids)[:8]}"
+
+
+def slot_ids(generated: pd.DataFrame) -> pd.Series:
+    return generated["trace_id"].str.replace(r"-[^-]*$", "", regex=True)
 
 
 def generated_traces(run: Run) -> pd.DataFrame:
-    """Every trace that was generated here, in force or not."""
-    traces = read_parts((run.path / "traces").glob(f"{GENERATED}-*.parquet"))
-    return traces.drop_duplicates("trace_id") if len(traces) else pd.DataFrame(columns=LEADING, dtype="str")
+    """Every trace that was generated here, in force or not. Where a slot was drawn twice, the first stands."""
+    traces = read_parts(run.path.glob(GENERATED_FILES), run.on_damage)
+    if traces.empty:
+        return pd.DataFrame(columns=LEADING, dtype="str")
+    repeated = slot_ids(traces).duplicated()
+    return traces[~repeated] if repeated.any() else traces
 
 
-def _added_parts(run: Run) -> list[Path]:
+def usable_by_slot(generated: pd.DataFrame, include_unfinished: bool) -> dict[str, bool]:
+    return dict(zip(slot_ids(generated), usable(generated, include_unfinished).tolist(), strict=True))
+
+
+def files_from(source: Path) -> str:
+    """The pattern of the parts that hold a source's traces."""
+    return f"traces/added-*-{digest(str(source.resolve()))}.parquet"
+
+
+def added_parts(run: Run) -> dict[Path, pd.DataFrame]:
     """Oldest first. The name ends in a hash of the source."""
-    return sorted((run.path / "traces").glob("added-*.parquet"))
+    return dict(intact(run.path.glob("traces/added-*.parquet"), read_part, run.on_damage))
 
 
 def _asked_for(run: Run, generated: pd.DataFrame) -> list[pd.DataFrame]:
@@ -55,8 +84,10 @@ def _asked_for(run: Run, generated: pd.DataFrame) -> list[pd.DataFrame]:
 
 def load_traces(run: Run) -> tuple[pd.DataFrame, int]:
     """The traces in force, and how many others the run holds."""
-    generated = generated_traces(run)
-    parts = {path: read_part(path) for path in _added_parts(run)}
+    return in_force(run, generated_traces(run), added_parts(run))
+
+
+def in_force(run: Run, generated: pd.DataFrame, parts: Mapping[Path, pd.DataFrame]) -> tuple[pd.DataFrame, int]:
     newest = {path.stem.rsplit("-", 1)[1]: frame for path, frame in parts.items()}
     frames = [frame for frame in [*_asked_for(run, generated), *newest.values()] if len(frame)]
     stored = {trace for frame in [generated, *parts.values()] for trace in frame["trace_id"]}
@@ -79,16 +110,17 @@ def required_traces(run: Run) -> pd.DataFrame:
 
 def add_traces(run: Run, traces: pd.DataFrame, source: Path | None = None) -> int:
     """Add checked traces to a run, and return how many were new. Adding the same again writes nothing."""
-    present, _ = load_traces(run)
-    _refuse_changed(run, traces)
+    generated, parts = generated_traces(run), added_parts(run)
+    present, _ = in_force(run, generated, parts)
+    refuse_changed(run.path, [generated, *parts.values()], traces)
     known = traces["trace_id"].isin(present["trace_id"])
-    source_key = digest(str(source.resolve()) if source else unique_name())
-    earlier = [path for path in _added_parts(run) if path.stem.endswith(source_key)]
-    dropped = set(read_part(earlier[-1])["trace_id"]) - set(traces["trace_id"]) if earlier else set()
+    pattern = files_from(source or Path(unique_name()))
+    earlier = [part for path, part in parts.items() if path.match(pattern)]
+    dropped = set(earlier[-1]["trace_id"]) - set(traces["trace_id"]) if earlier else set()
     if known.all() and not dropped and (earlier or not source) and _same_columns(traces, present):
         return 0
     run.save()
-    write_part(run.path / "traces" / f"added-{unique_name()}-{source_key}.parquet", traces)
+    write_part(run.path / pattern.replace("*", unique_name()), traces)
     if dropped:
         note(f"{source} has changed: {counted(len(dropped), 'trace')} that it no longer holds set aside.")
     return int((~known).sum())
@@ -100,14 +132,24 @@ def _same_columns(traces: pd.DataFrame, present: pd.DataFrame) -> bool:
     return rows_as_json(stored) == rows_as_json(traces[columns])
 
 
-def _refuse_changed(run: Run, traces: pd.DataFrame) -> None:
+def refuse_changed(holder: Path, held: Iterable[pd.DataFrame], traces: pd.DataFrame) -> None:
     """Activations and scores are found by trace_id, so an id must keep its content."""
-    for stored in [generated_traces(run), *map(read_part, _added_parts(run))]:
+    for stored in held:
         old = stored[stored["trace_id"].isin(traces["trace_id"])]
         new = traces.set_index("trace_id").loc[old["trace_id"]]
         for trace, before, after in zip(old["trace_id"], content_digests(old), content_digests(new), strict=True):
             if before != after:
                 raise InputError(
-                    f"{run.path} already holds a trace {trace!r} with other text. "
+                    f"{holder} already holds a trace {trace!r} with other text. "
                     "Give the changed trace another trace_id, or use another folder."
                 )
+
+
+def refuse_changed_prompts(holder: Path, held: pd.DataFrame, questions: pd.DataFrame) -> None:
+    columns = ["question_id", "input_language", "prompt"]
+    both = held[columns].drop_duplicates().merge(questions[columns].drop_duplicates(), on=columns[:2])
+    if len(clashes := both[both["prompt_x"] != both["prompt_y"]]):
+        raise InputError(
+            f"{holder} holds another prompt under the question_id {clashes['question_id'].iloc[0]!r}. "
+            "Give the new prompt its own id, or use another --out."
+        )

@@ -10,6 +10,8 @@ from lotinterp.run.stored_traces import load_traces
 from lotinterp.store.manifest import Manifest
 from lotinterp.store.reader import Store
 
+SHARD_FILES = "activations/*/*.h5"
+
 
 def store_folders(run: Run) -> list[Path]:
     return sorted(path for path in (run.path / "activations").glob("*") if Manifest.exists(path))
@@ -17,7 +19,7 @@ def store_folders(run: Run) -> list[Path]:
 
 def stores_of(run: Run, traces: pd.DataFrame) -> list[Store]:
     """Views of the stores that dealt with any of these traces, less those that another one has in full."""
-    views = [view for path in store_folders(run) if (view := Store.open(path).of(traces)).trace_ids()]
+    views = [view for path in store_folders(run) if (view := Store.open(path, run.on_damage).of(traces)).trace_ids()]
 
     def contains(store: Store, other: Store) -> bool:
         covers = store.manifest.covers(other.manifest.model_identity, other.manifest.settings)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from lotinterp.errors import InputError
+from lotinterp.damage import DELETE_IT, decoding
 from lotinterp.files import check_format, write_text
 from lotinterp.hashing import digest
 
@@ -35,12 +35,10 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        try:
+        with decoding(folder / _FILE, DELETE_IT):
             values = json.loads((folder / _FILE).read_bytes())
-        except ValueError as error:
-            raise InputError(f"{folder / _FILE} is damaged: {error}") from error
-        check_format(folder, values.get("format"), FORMAT)
-        return cls.model_validate(values)
+            check_format(folder, values["format"], FORMAT)
+            return cls.model_validate(values)
 
     def write(self, folder: Path) -> None:
         write_text(folder / _FILE, self.model_dump_json(indent=2))

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lotinterp.damage import OnDamage, intact, refuse
 from lotinterp.errors import InputError
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import mapped_means, open_shard, read_rows
+from lotinterp.store.shards import open_shard
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 # What capture adds to a trace's own columns.
 CAPTURE_COLUMNS = ["token_ids", "thinking_start", "thinking_end", "prefix_start", "answer_start", "answer_end",
                    "tokenizer", "span_start", "span_end", "tokens", "characters", "cut"]  # fmt: skip
+
+
+def _rows(path: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    with open_shard(path) as shard:
+        return shard.rows()
+
+
+def _check(path: Path) -> None:
+    with open_shard(path) as shard:
+        shard.check()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,12 +49,12 @@ class Store:
     _places: NDArray[np.int64]
 
     @classmethod
-    def open(cls, path: Path) -> "Store":
-        shards = sorted(path.glob("*.h5"))
+    def open(cls, path: Path, on_damage: OnDamage = refuse) -> "Store":
+        manifest, shards = Manifest.read(path), []
         rows: dict[str, tuple[dict[str, Any], int, int]] = {}
         skipped: list[dict[str, Any]] = []
-        for number, shard in enumerate(shards):
-            stored, left_out = read_rows(shard)
+        for number, (shard, (stored, left_out)) in enumerate(intact(path.glob("*.h5"), _rows, on_damage)):
+            shards.append(shard)
             skipped += left_out
             for position, row in enumerate(stored):
                 rows.setdefault(row["trace_id"], (row, number, position))
@@ -51,7 +62,7 @@ class Store:
         traces = pd.DataFrame([row for row, *_ in ordered]) if rows else pd.DataFrame(columns=["trace_id"])
         places = np.array([place for _, *place in ordered], dtype=np.int64).reshape(-1, 2)
         reasons = pd.DataFrame(skipped, columns=["trace_id", "reason"]).drop_duplicates("trace_id")
-        return cls(path, Manifest.read(path), traces, reasons, shards, places)
+        return cls(path, manifest, traces, reasons, shards, places)
 
     def __len__(self) -> int:
         return len(self.traces)
@@ -80,6 +91,11 @@ class Store:
             skipped=self.skipped[self.skipped["trace_id"].isin(traces["trace_id"])].reset_index(drop=True),
         )
 
+    def checked(self, on_damage: OnDamage) -> "Store":
+        """A view of the traces whose shards have no damage, which takes reading all but their token states."""
+        used = {self._shards[number]: number for number in np.unique(self._places[:, 0])}
+        return self.select(np.isin(self._places[:, 0], [used[path] for path, _ in intact(used, _check, on_damage)]))
+
     def means(self) -> "xr.DataArray":
         """The mean state over each trace's span: (trace, layer, hidden)."""
         return self._array("means", np.float32, layer=self.manifest.layers, hidden=range(self.manifest.hidden))
@@ -105,11 +121,12 @@ class Store:
         shards, positions = self._places[rows].T
         for shard in np.unique(shards):
             with open_shard(self._shards[shard]) as file:
-                starts, states = file["state_offsets"][()], file[f"states/{layer}"]
+                starts = file.read("state_offsets")
                 for position in np.unique(positions[shards == shard]):
                     own = np.flatnonzero((shards == shard) & (positions == position))
                     wanted = starts[position] + offsets[own]
-                    out[own] = states[wanted.min() : wanted.max() + 1][wanted - wanted.min()]
+                    states = file.read(f"states/{layer}", (slice(wanted.min(), wanted.max() + 1),))
+                    out[own] = states[wanted - wanted.min()]
         return out
 
     def script_counts(self) -> "xr.DataArray":
@@ -131,8 +148,8 @@ class Store:
         shard, position = self._places[row]
         layers = self.stored_layers([] if layers is None else list(layers))
         with open_shard(self._shards[shard]) as file:
-            start, end = file["state_offsets"][position : position + 2]
-            states = np.stack([file[f"states/{layer}"][start:end] for layer in layers], axis=1)
+            start, end = file.read("state_offsets")[position : position + 2]
+            states = np.stack([file.read(f"states/{layer}", (slice(start, end),)) for layer in layers], axis=1)
         info = self.traces.iloc[row]
         positions = np.arange(info["span_start"], info["span_end"])
         coords = {"token": positions, "token_id": ("token", info["token_ids"][positions]), "layer": layers}
@@ -141,7 +158,8 @@ class Store:
     def mean_chunks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
         """All means, a shard at a time and in the order of the disk: (positions in `traces`, means)."""
         for shard, rows, positions in self._by_shard(np.arange(len(self))):
-            means = mapped_means(self._shards[shard])
+            with open_shard(self._shards[shard]) as file:
+                means = file.mapped_means()
             yield rows, means if len(positions) == len(means) == len(set(positions)) else means[positions]
 
     def _by_shard(self, rows: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
@@ -161,11 +179,13 @@ class Store:
         """Fill `out` with these traces' rows, sliced along the second axis."""
         for shard, targets, positions in self._by_shard(rows):
             with open_shard(self._shards[shard]) as file:
-                block = np.s_[positions[0] : positions[-1] + 1, second]
-                if (np.diff(positions) == 1).all() and (np.diff(targets) == 1).all():
-                    file[name].read_direct(out, block, np.s_[targets[0] : targets[-1] + 1])
+                block = slice(positions[0], positions[-1] + 1)
+                if out.ndim == 2:
+                    out[targets] = file.read(name, (block,))[positions - positions[0], second]
+                elif (np.diff(positions) == 1).all() and (np.diff(targets) == 1).all():
+                    file.read(name, (block, second), out[targets[0] : targets[-1] + 1])
                 else:
-                    out[targets] = file[name][block][positions - positions[0]]
+                    out[targets] = file.read(name, (block, second))[positions - positions[0]]
         return out
 
     def _array(self, name: str, dtype: Any, **axes: Sequence[Any]) -> "xr.DataArray":

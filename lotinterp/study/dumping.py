@@ -1,23 +1,27 @@
 """The dump stage: find the store for these settings, and capture the traces that it lacks."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from lotinterp.capture.sequences import lay_out
+from lotinterp.damage import remaking
 from lotinterp.errors import InputError
 from lotinterp.models.model import Model
 from lotinterp.progress import counted, note
+from lotinterp.run.commands import RUN, Command
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import CARRIED
-from lotinterp.run.stored_traces import add_traces
-from lotinterp.run.stores import store_folders
-from lotinterp.settings import CaptureSettings, LoadSettings, sort_settings
+from lotinterp.run.stored_traces import add_traces, files_from
+from lotinterp.run.stores import SHARD_FILES, store_folders
+from lotinterp.settings import CaptureSettings, ClusterSettings, LoadSettings, sort_settings
 from lotinterp.store.manifest import Manifest, store_name
 from lotinterp.store.reader import Store
 from lotinterp.study.bundled import read_preset
 from lotinterp.study.reading import read_traces
+from lotinterp.study.sharing import WHOLE, Share
 from lotinterp.traces import as_traces, text_column
 
 _DEFAULT_HOME = Path("activations")
@@ -36,9 +40,9 @@ def dump(
 
     `model` is a name, a folder or a loaded model, and `traces` a table, a file or a run. Without `out`, a
     run takes its own activations, and a file's go to `activations/` under its name. `settings` are those
-    of the `load` and `capture` sections, such as `lens=True`. What the store has is not computed again.
+    of the `load`, `capture` and `cluster` sections, such as `lens=True`. Nothing is computed twice.
     """
-    load_values, capture_values = sort_settings(settings, LoadSettings, CaptureSettings)
+    load_values, capture_values, cluster = sort_settings(settings, LoadSettings, CaptureSettings, ClusterSettings)
     preset_values = read_preset(preset)
     capture = CaptureSettings.parse(preset_values.get("capture", {}) | capture_values)
     source = None if isinstance(traces, pd.DataFrame) else Path(traces)
@@ -47,7 +51,9 @@ def dump(
         if source is None:
             raise InputError("A table of traces needs out=, the folder to write to.")
         out = source if source.is_dir() else _DEFAULT_HOME / source.name.removesuffix(".gz").rsplit(".", 1)[0]
-    run = Run.at(out)
+    run = Run.at(out, remaking(SHARD_FILES, *([files_from(source)] if source else [])))
+    again = partial(dump, model, traces, out, tokenizer=tokenizer, preset=preset, **load_values, **capture_values)
+    share = Share.of(cluster, run, again, model)
     revisions = Run.open(source).record.revisions if source and source.is_dir() else {}
     run.record.revisions = revisions | run.record.revisions
     loaded = Model(model, LoadSettings.parse(load_values), tokenizer, run.record.revisions)
@@ -57,7 +63,7 @@ def dump(
         note(f"Capturing this model's own traces, and not the {(~own).sum():,} of other models.")
         table = table[own]
     run.update(capture=capture.model_dump(), analysis=run.section("analysis") | preset_values.get("analysis", {}))
-    store = capture_missing(run, loaded, table, capture)
+    store = capture_missing(run, loaded, table, capture, share)
     run.save()
     return store
 
@@ -71,23 +77,36 @@ def store_place(run: Run, model: Model, settings: CaptureSettings) -> tuple[Path
     return run.path / "activations" / store_name(model.name, model.identity, identity), identity
 
 
-def capture_missing(run: Run, model: Model, traces: pd.DataFrame, settings: CaptureSettings) -> Store:
+def capture_missing(
+    run: Run, model: Model, traces: pd.DataFrame, settings: CaptureSettings, share: Share = WHOLE
+) -> Store:
+    """The store's view of the share's traces, once it has them all."""
     folder, identity = store_place(run, model, settings)
-    done: set[str] = set()
-    stored_tokens = 0
-    for path in store_folders(run):
-        if Manifest.read(path).covers(model.identity, identity):
-            store = Store.open(path).of(traces)
-            if len(store.trace_ids()) == len(traces):
-                note("Capturing: nothing is missing.")
-                return store
-            if path == folder:
-                done, stored_tokens = store.trace_ids(), int(store.traces["tokens"].sum())
+    if model.source:
+        given = [section.model_dump(exclude_defaults=True) for section in (model.settings, settings)]
+        run.record.commands[f"activations {folder.name}"] = Command.of(
+            "dump", RUN, model=model.name, **given[0], **given[1]
+        )
+    traces = traces.reset_index(drop=True)
+    own, held = share.own(run, traces), dict[Path, Store]()
 
-    numbered = traces.drop(columns=CARRIED, errors="ignore").assign(source_row=range(len(traces)))
-    laid_out, skipped = lay_out(numbered[~numbered["trace_id"].isin(done)], model.chat, settings)
+    def missing() -> pd.DataFrame:
+        for path in store_folders(run):
+            if Manifest.read(path).covers(model.identity, identity):
+                held[path] = Store.open(path, run.on_damage).of(own).checked(run.on_damage)
+                if len(held[path].trace_ids()) == len(own):
+                    held[folder] = held[path]
+                    break
+        return own[~own["trace_id"].isin(held[folder].trace_ids())] if folder in held else own
+
+    if (rows := share.left(missing)).empty and folder in held:
+        note("Capturing: nothing is missing.")
+        return held[folder]
+    stored_tokens = int(held[folder].traces["tokens"].sum()) if folder in held else 0
+    numbered = rows.drop(columns=CARRIED, errors="ignore").assign(source_row=rows.index)
+    laid_out, skipped = lay_out(numbered, model.chat, settings)
     reasons = ", ".join(f"{count:,} ({reason})" for reason, count in skipped["reason"].value_counts().items())
-    if laid_out.empty and not Manifest.exists(folder):
+    if laid_out.empty and not Manifest.exists(folder) and not share.is_part:
         raise InputError(f"No trace has a {settings.span} span to capture. Skipped: {reasons}.")
 
     from lotinterp.capture.writing import Capture
@@ -99,4 +118,4 @@ def capture_missing(run: Run, model: Model, traces: pd.DataFrame, settings: Capt
         note(f"Skipped {counted(len(skipped), 'trace')}: {reasons}.")
     if cut := int(laid_out["cut"].sum()):
         note(f"Cut {counted(cut, 'trace')} to the model's context.")
-    return Store.open(folder).of(traces)
+    return Store.open(folder, run.on_damage).of(own)

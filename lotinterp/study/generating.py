@@ -1,24 +1,33 @@
 """The generate stage: draw the traces that are missing."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lotinterp import languages
-from lotinterp.errors import InputError
+from lotinterp.damage import remaking
 from lotinterp.generation.backends import Backend, choose_backend, editable_model
 from lotinterp.generation.controls import thinking_languages
 from lotinterp.generation.interventions import Intervention
 from lotinterp.progress import note, progress_bar, token_counter
+from lotinterp.run.commands import RUN, Command
+from lotinterp.run.draws import Slot
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import part_writer
-from lotinterp.run.record import Draw
-from lotinterp.run.stored_traces import GENERATED, generated_traces, load_traces
-from lotinterp.sets import usable
+from lotinterp.run.stored_traces import (
+    GENERATED,
+    GENERATED_FILES,
+    TRANSLATION_FILES,
+    generated_traces,
+    load_traces,
+    refuse_changed_prompts,
+    usable_by_slot,
+)
 from lotinterp.settings import (
     CaptureSettings,
+    ClusterSettings,
     EngineSettings,
     GenerateSettings,
     LoadSettings,
@@ -30,6 +39,7 @@ from lotinterp.study.inspecting import score_fluency
 from lotinterp.study.intervening import checked_intervention, refuse_idle_settings
 from lotinterp.study.plan import DEFAULT_CONDITION, Plan
 from lotinterp.study.pooling import pooling
+from lotinterp.study.sharing import WHOLE, Share
 from lotinterp.study.translating import translated
 from lotinterp.tasks.questions import Prompts, read_questions
 
@@ -48,16 +58,26 @@ def generate(
     """Draw exactly `samples` traces for each prompt and language into the run `out`, and return its traces.
 
     `model` is a name, a folder or a loaded model, and `prompts` a file, a named set, a list or a table. `settings`
-    are those of the `questions`, `load`, `generate` and `engine` sections. What the run has is not drawn again.
+    are those of the `questions`, `load`, `generate`, `engine` and `cluster` sections. Nothing is drawn twice.
     Thinking is edited by `steer=` or `erase=` with the activations in `directions`, or by a ready `intervention`.
     """
-    sections = QuestionSettings, LoadSettings, GenerateSettings, EngineSettings
     if directions is not None:
         settings["directions"] = str(directions.path if isinstance(directions, Store) else directions)
-    values = sort_settings(settings, *sections)
+    *values, cluster = sort_settings(
+        settings, QuestionSettings, LoadSettings, GenerateSettings, EngineSettings, ClusterSettings
+    )
     selection, load = QuestionSettings.parse(values[0]), LoadSettings.parse(values[1])
     wanted, engine = GenerateSettings.parse(values[2]), EngineSettings.parse(values[3])
-    run, questions = Run.at(out), read_questions(prompts, selection)
+    run, questions = (
+        Run.at(out, remaking(GENERATED_FILES, TRANSLATION_FILES, "scores/fluency/*")),
+        read_questions(prompts, selection),
+    )
+    given = {name: value for name, value in settings.items() if name not in cluster}
+    given |= {"condition": condition} if condition != DEFAULT_CONDITION else {}
+    again = partial(generate, model, prompts, out, tokenizer=tokenizer, intervention=intervention, **given)
+    share, command = Share.of(cluster, run, again, model), None
+    if isinstance(model, str | Path) and isinstance(prompts, str | Path) and tokenizer is intervention is None:
+        command = Command.of("generate", prompts, model=model, out=RUN, **given)
     backend = choose_backend(model, load, engine, run.record.revisions, tokenizer)
     refuse_idle_settings([wanted])
     if wanted.intervenes or intervention is not None:
@@ -65,32 +85,43 @@ def generate(
     if wanted.translate_prompts:
         questions = translated(run, backend, questions, thinking_languages(wanted), wanted, selection.glossary)
     plan = Plan(backend, questions, wanted, condition, top_up=False, intervention=intervention)
-    _refuse_mixing(run, plan.draw, questions)
-    if plan.draw not in run.record.draws:
-        run.record.draws.append(plan.draw)
+    run.ask_for(plan.draw)
+    refuse_changed_prompts(run.path, load_traces(run)[0], questions)
+    if command:
+        run.record.commands[f"traces {plan.draw.key}"] = command
     run.update(
         model=backend.name, load=load.model_dump(), generate=plan.resolved_settings(), engine=engine.model_dump()
     )
-    draw_missing(run, backend, [plan], include_unfinished=True)
+    draw_missing(run, backend, [plan], include_unfinished=True, share=share)
     if backend.model and engine.engine != "openai" and any("intervention" in d.settings for d in run.record.draws):
-        score_fluency(run, backend.model)
+        score_fluency(run, backend.model, share)
     run.save()
     return load_traces(run)[0]
 
 
 def draw_missing(
-    run: Run, backend: Backend, plans: Sequence[Plan], include_unfinished: bool, capture: CaptureSettings | None = None
+    run: Run,
+    backend: Backend,
+    plans: Sequence[Plan],
+    include_unfinished: bool,
+    capture: CaptureSettings | None = None,
+    share: Share = WHOLE,
 ) -> None:
     """Start the engine once, and only if something is missing. A trace that several plans share is drawn once.
 
     With `capture`, what can be captured along the way is.
     """
 
-    def verdicts(traces: pd.DataFrame) -> dict[str, bool]:
-        return dict(zip(traces["trace_id"], usable(traces, include_unfinished).tolist(), strict=True))
+    own, known = share.groups(run.record.draws), dict[str, bool]()
 
-    known = verdicts(generated_traces(run))
-    if not (plans := [plan for plan in plans if plan.missing(known)]):
+    def missing(plan: Plan) -> list[Slot]:
+        return [slot for slot in plan.draw.missing(known) if own.get(plan.draw.group(*slot[:2]), True)]
+
+    def unfinished() -> list[Plan]:
+        known.update(usable_by_slot(generated_traces(run), include_unfinished))
+        return list(filter(missing, plans))
+
+    if not (plans := share.left(unfinished)):
         note("Generating: nothing is missing.")
         return
     for plan in plans:
@@ -103,7 +134,7 @@ def draw_missing(
         run.record_versions()
         for plan in plans:
             label = "" if plan.draw.condition == DEFAULT_CONDITION else f" {plan.draw.condition}"
-            with progress_bar(f"Generating{label}", len(plan.missing(known)), "traces") as bar:
+            with progress_bar(f"Generating{label}", len(missing(plan)), "traces") as bar:
                 count_tokens = token_counter(bar)
 
                 def tick(tokens: int, count_tokens: Any = count_tokens) -> None:
@@ -113,37 +144,11 @@ def draw_missing(
                     if pools:
                         pools.save()
 
-                while slots := plan.missing(known):
+                while slots := missing(plan):
                     bar.total, drawn = bar.n + len(slots), []
                     dialogues = map(plan.dialogue, slots)
                     for trace in serve(map(pools.watched, dialogues) if pools else dialogues, plan.sampling, tick):
                         writer.add([trace])
                         drawn.append({name: trace[name] for name in ("trace_id", "answer", "finish")})
                         bar.update()
-                    known |= verdicts(pd.DataFrame(drawn))
-
-
-def _refuse_mixing(run: Run, draw: Draw, questions: pd.DataFrame) -> None:
-    """Under one model and condition, a run holds one experiment."""
-    advice = "Use another --out, or keep both apart with --condition NAME."
-    for earlier in run.record.draws:
-        if (earlier.model, earlier.condition) != (draw.model, draw.condition):
-            continue
-        for name in earlier.settings | draw.settings:
-            before, now = earlier.settings.get(name), draw.settings.get(name)
-            if before != now:
-                raise InputError(
-                    f"{run.path} holds traces of this model with {name} = {before!r}, not {now!r}. {advice}"
-                )
-        recipes = {languages.spelling(label): recipe for label, recipe in earlier.recipes.items()}
-        for label, recipe in draw.recipes.items():
-            if recipes.get(languages.spelling(label), recipe) != recipe:
-                what = f"another prefix, system prompt or instruction for {label or 'free thinking'}"
-                raise InputError(f"{run.path} holds traces of this model with {what}. {advice}")
-    columns = ["question_id", "input_language", "prompt"]
-    held = load_traces(run)[0][columns].merge(questions[columns], on=columns[:2])
-    if len(clashes := held[held["prompt_x"] != held["prompt_y"]]):
-        raise InputError(
-            f"{run.path} holds another prompt under the question_id {clashes['question_id'].iloc[0]!r}. "
-            "Give the new prompt its own id, or use another --out."
-        )
+                    known |= usable_by_slot(pd.DataFrame(drawn), include_unfinished)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from lotinterp.damage import remaking
 from lotinterp.errors import InputError
 from lotinterp.progress import counted, note
 from lotinterp.readers.trace_files import TraceFile
 from lotinterp.run.folder import Run
-from lotinterp.run.stored_traces import add_traces, load_traces
+from lotinterp.run.stored_traces import add_traces, files_from, load_traces
 from lotinterp.study.reading import read_run_or_file, trace_files
 from lotinterp.traces import ARM, LANGUAGES, content_digests, text_column
 
@@ -27,12 +28,10 @@ def import_traces(
 
     `columns` maps our names to the files', and `values` sets a column for every row.
     """
-    run = Run.at(out)
     listed = [paths] if isinstance(paths, str | Path) else paths
-    files = {
-        path: read_run_or_file(path, columns, values)
-        for path in dict.fromkeys(file for path in listed for file in trace_files(Path(path)))
-    }
+    sources = dict.fromkeys(file for path in listed for file in trace_files(Path(path)))
+    run = Run.at(out, remaking(*map(files_from, sources)))
+    files = {path: read_run_or_file(path, columns, values) for path in sources}
     if not files:
         raise InputError("Name at least one file to import.")
     _refuse_clashing_ids({run.path: load_traces(run)[0]} | {path: file.traces for path, file in files.items()})

@@ -16,9 +16,10 @@ from lotinterp.progress import progress_bar
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import part_writer
 from lotinterp.run.record import Scorer
-from lotinterp.run.scores import read_scores
+from lotinterp.run.scores import without_scores
 from lotinterp.run.stored_traces import load_traces
 from lotinterp.settings import CaptureSettings, LoadSettings
+from lotinterp.study.sharing import Share
 from lotinterp.traces import as_traces
 
 if TYPE_CHECKING:
@@ -73,12 +74,11 @@ def fluency(model: Any, traces: pd.DataFrame, *, tokenizer: Any = None, **settin
     return pd.Series(found, name="perplexity", dtype="float64").reindex(traces["trace_id"])
 
 
-def score_fluency(run: Run, model: Model) -> None:
+def score_fluency(run: Run, model: Model, share: Share) -> None:
     """Save the perplexities that this model's traces lack."""
     run.record.scorers["fluency"] = Scorer(model="each trace's own model, unedited", identity="", folder="fluency")
-    traces = load_traces(run)[0]
-    done = traces["trace_id"].isin(read_scores(run, "fluency").get("trace_id", []))
-    if len(missing := traces[(traces["model"] == model.name) & ~done]):
+    traces = share.own(run, load_traces(run)[0])
+    if len(missing := share.left(lambda: without_scores(run, traces[traces["model"] == model.name], "fluency"))):
         with part_writer(run.path / "scores" / "fluency") as writer:
             for trace, perplexity in _perplexities(model, missing):
                 writer.add([{"trace_id": trace, "perplexity": perplexity}])

@@ -12,9 +12,10 @@ from lotinterp.hashing import digest
 from lotinterp.progress import counted, note
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import part_writer
-from lotinterp.run.scores import read_scores
+from lotinterp.run.scores import without_scores
 from lotinterp.scoring.detector import MIN_CONFIDENCE, Detector, load_detector
 from lotinterp.scoring.lines import label_lines, label_texts
+from lotinterp.study.sharing import WHOLE, Share
 from lotinterp.traces import TEXTS, as_traces
 
 # Raise it when a change to the code gives a text other labels.
@@ -81,7 +82,7 @@ def _note_cautions(traces: pd.DataFrame) -> None:
         note(f"The thinking of {counted(summaries, 'trace')} is a summary, which may be in another language.")
 
 
-def score_lines(run: Run, traces: pd.DataFrame, detector_name: str | Path, strip: bool) -> bool:
+def score_lines(run: Run, traces: pd.DataFrame, detector_name: str | Path, strip: bool, share: Share = WHOLE) -> bool:
     """Save the labels of lines that the run lacks, and return whether it lacked any."""
     detector = load_detector(detector_name)
     key = digest(detector.description.folder, MIN_CONFIDENCE, _LABELS_VERSION)
@@ -90,11 +91,10 @@ def score_lines(run: Run, traces: pd.DataFrame, detector_name: str | Path, strip
         update={"folder": folder, "threshold": MIN_CONFIDENCE}
     )
     run.save()
-    done = traces["trace_id"].isin(read_scores(run, "lines").get("trace_id", []))
-    if done.all():
+    if (missing := share.left(lambda: without_scores(run, traces, "lines"))).empty:
         return False
     _note_cautions(traces)
     with part_writer(run.path / "scores" / folder) as writer:
-        for batch in label_lines(traces[~done] if done.any() else traces, detector, strip, TEXTS):
+        for batch in label_lines(missing, detector, strip, TEXTS):
             writer.add(pd.DataFrame(batch).to_dict("records"))
     return True

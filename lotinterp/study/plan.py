@@ -1,4 +1,4 @@
-"""Which traces one model under one condition needs, and which of them are missing."""
+"""Which traces one model under one condition needs, and how each is drawn."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -15,15 +15,13 @@ from lotinterp.generation.engine import Trace
 from lotinterp.generation.interventions import Intervention
 from lotinterp.generation.phrases import prefix_source
 from lotinterp.hashing import digest, hashed_seed
-from lotinterp.run.record import Draw, generated_id
+from lotinterp.run.draws import Draw, Slot
+from lotinterp.run.stored_traces import generated_id
 from lotinterp.sets import mixed_slots
 from lotinterp.settings import INTERVENING, GenerateSettings
 from lotinterp.traces import KNOWN, LEADING
 
 DEFAULT_CONDITION = "default"
-# A thinking language, a question's key, and a sample number.
-Slot = tuple[str, str, int]
-
 _SAMPLING = {"temperature", "top_p", "top_k", "presence_penalty"}
 # What does not decide a trace, or does so for one language only.
 _NOT_SHARED = {"think_in", "samples", "sampling", "single_in", "prefixes", "system_prompts", "instructions", *_SAMPLING}
@@ -66,7 +64,7 @@ class Plan:
         intervention: Intervention | None = None,
     ) -> None:
         """With `top_up`, an unusable trace is made up for by another, up to twice the samples in all."""
-        self._backend, self._settings, self._spare = backend, settings, 2 if top_up else 1
+        self._backend, self._settings = backend, settings
         self.sampling = backend.sampling(settings.model_dump(include=_SAMPLING, exclude_none=True))
         self._controls = controls(
             settings.model_copy(update={"think_in": []}) if settings.translate_prompts else settings
@@ -88,8 +86,9 @@ class Plan:
             settings=described | shared | settings.model_dump(exclude=_NOT_SHARED | INTERVENING, exclude_none=True),
             recipes={label: digest(shared, *_identity(label, control)) for label, control in self._controls.items()},
             questions=list(self._questions),
+            wanted={label: [self._wanted.get((label, key), 0) for key in self._questions] for label in self._controls},
             samples=settings.samples,
-            most_samples=settings.samples * self._spare,
+            most_samples=settings.samples * (2 if top_up else 1),
             single=single_languages(settings),
             mixed="mixed" in settings.sampling and not settings.translate_prompts,
         )
@@ -105,19 +104,6 @@ class Plan:
     def resolved_settings(self) -> dict[str, Any]:
         prefixes = {label: control.prefix for label, control in self._controls.items() if control.prefix}
         return self._settings.model_dump() | self.sampling | {"prefixes": prefixes}
-
-    def missing(self, usable_by_id: dict[str, bool]) -> list[Slot]:
-        """What to draw next. Samples are taken in order, so an interruption changes nothing."""
-        slots = []
-        for (label, key), wanted in self._wanted.items():
-            for sample in range(wanted * self._spare):
-                known = usable_by_id.get(generated_id(self.draw.recipes[label], key, sample))
-                if known is None:
-                    slots.append((label, key, sample))
-                wanted -= known is not False
-                if not wanted:
-                    break
-        return slots
 
     def _job(self, label: str, key: str) -> tuple[str, Control]:
         question = self._questions[key]
@@ -139,7 +125,7 @@ class Plan:
             **dict.fromkeys(LEADING),
             **self._questions[key],
             **trace,
-            "trace_id": generated_id(self.draw.recipes[label], key, sample),
+            "trace_id": generated_id(self.draw.slot_id(*slot), trace),
             "sample": sample,
             "thinking_language": label,
             "thinking_prefix": control.prefix,

@@ -78,7 +78,7 @@ class Pooling:
             return
         import torch
 
-        # Activations that outlived their trace could later stand beside another draw of it.
+        # A store holds no trace that its run lacks.
         self._save_traces()
         finished, self._finished, self._saved_at = self._finished, [], monotonic()
         traces = pd.DataFrame([trace for trace, _ in finished])
@@ -88,6 +88,7 @@ class Pooling:
         means = torch.stack([pool.total / len(pool.tokens) for pool in pools if pool.total is not None])
         winners = [torch.stack(pool.winners).numpy() for pool in pools if pool.winners]
         self._pooler.capture.add(self._writer, rows, means.cpu().numpy(), winners)
+        self._writer.commit()
 
 
 @contextmanager
@@ -99,5 +100,7 @@ def pooling(
         return
     with ExitStack() as stack:
         pools = Pooling(run, model, settings, save_traces, stack)
-        yield pools
-        pools.save(only_if_due=False)
+        try:
+            yield pools
+        finally:
+            pools.save(only_if_due=False)

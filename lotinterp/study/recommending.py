@@ -5,10 +5,11 @@ from typing import Any
 
 from lotinterp import languages
 from lotinterp.analysis.allocation import Recommendation, allocate
+from lotinterp.damage import remaking
 from lotinterp.errors import InputError
 from lotinterp.run.arms import arms_of
 from lotinterp.run.folder import Run
-from lotinterp.run.scores import carry_scores, known_scores, with_scores
+from lotinterp.run.scores import SCORE_FILES, carry_scores, known_scores, with_scores
 from lotinterp.run.stored_traces import required_traces
 from lotinterp.sets import MIXED_SET, pooled_sets
 from lotinterp.settings import AnalysisSettings, LoadSettings, ScoreSettings
@@ -29,7 +30,7 @@ def recommend(
     Mean quality may fall by at most `max_quality_loss` points against the anchor. The run's scorer compares the
     answers of different languages, once, and the run keeps those scores.
     """
-    opened = Run.open(run)
+    opened = Run.open(run, remaking(SCORE_FILES))
     settings, traces = ScoreSettings.parse(opened.section("score")), carry_scores(opened, required_traces(opened))
     arms = [arm for arm in arms_of(opened, traces) if model in (None, arm.model) and condition in (None, arm.condition)]
     if len(arms) != 1:

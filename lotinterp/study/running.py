@@ -1,11 +1,13 @@
 """A whole study, from prompts or files of traces to the report."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from lotinterp import languages
+from lotinterp.damage import remaking
 from lotinterp.errors import InputError, ServerError
 from lotinterp.generation.backends import Backend, choose_backend, editable_model
 from lotinterp.generation.controls import thinking_languages
@@ -13,11 +15,14 @@ from lotinterp.generation.interventions import Intervention
 from lotinterp.models.model import Model
 from lotinterp.progress import counted, note
 from lotinterp.report.page import write_report
+from lotinterp.run.commands import RUN, Command
+from lotinterp.run.completeness import missing_traces
 from lotinterp.run.folder import Run
-from lotinterp.run.scores import SCORE_COLUMN
-from lotinterp.run.stored_traces import load_traces
+from lotinterp.run.scores import SCORE_COLUMN, SCORE_FILES
+from lotinterp.run.stored_traces import GENERATED_FILES, TRANSLATION_FILES, generated_traces, load_traces
+from lotinterp.run.stores import SHARD_FILES
 from lotinterp.scoring.diversity_scorer import DiversityScorer
-from lotinterp.settings import GenerateSettings
+from lotinterp.settings import ClusterSettings, GenerateSettings
 from lotinterp.store.reader import Store
 from lotinterp.study.dumping import capture_missing
 from lotinterp.study.generating import draw_missing
@@ -26,9 +31,11 @@ from lotinterp.study.inspecting import score_fluency
 from lotinterp.study.intervening import check_own_directions, checked_intervention, refuse_idle_settings
 from lotinterp.study.plan import Plan
 from lotinterp.study.scoring import score_missing
+from lotinterp.study.sharing import Share
 from lotinterp.study.study_file import Study, read_study
 from lotinterp.study.translating import translated
 from lotinterp.tasks.questions import read_questions
+from lotinterp.traces import text_column
 
 _DEFAULT_HOME = Path("runs")
 
@@ -38,37 +45,46 @@ def run_study(
 ) -> Path:
     """Run a study file or a bundled study, and return the report's path. Only what is missing is computed.
 
-    `overrides` are any settings, by their flat names, such as `model=` or `samples=`.
+    `overrides` are any settings, by their flat names, such as `model=` or `samples=`. A `shard` writes no report,
+    and returns the run's folder.
     """
+    cluster = {name: overrides.pop(name) for name in ClusterSettings.model_fields if name in overrides}
     written, wanted = read_study(study, overrides, preset)
     suffix = "" if wanted.model == written.model else "".join(f"-{Path(name).name}" for name in wanted.model)
-    run = Run.at(out or _DEFAULT_HOME / f"{wanted.name}{suffix}")
+    remade = remaking(GENERATED_FILES, TRANSLATION_FILES, SHARD_FILES, SCORE_FILES)
+    run = Run.at(out or _DEFAULT_HOME / f"{wanted.name}{suffix}", remade)
+    share = Share.of(cluster, run, partial(run_study, study, run.path, preset=preset, **overrides))
     run.settings = {}
     run.update(**wanted.resolved())
-    if wanted.traces:
-        _from_traces(run, wanted)
-    else:
-        _from_prompts(run, wanted)
+    run.record.commands["study"] = Command.of("run", study, out=RUN, preset=preset, **overrides)
+    has_all_traces = _from_traces(run, wanted, share) if wanted.traces else _from_prompts(run, wanted, share)
+    if share.is_part:
+        if has_all_traces:
+            score_missing(run, wanted.score, wanted.load, share)
+        note("This shard is done. Once all are, the same command without a shard does the rest and reports.")
+        return run.path
     if set_aside := load_traces(run)[1]:
         note(f"Set aside, and kept on disk: {counted(set_aside, 'trace')} that these settings do not ask for.")
     try:
-        score_missing(run, wanted.score, wanted.load)
+        score_missing(run, wanted.score, wanted.load, share)
     except (InputError, ServerError):
         note(f"Traces and activations are saved, and reported in {write_report(run.path)}")
         raise
     return write_report(run.path, only_if_changed=True)
 
 
-def _from_traces(run: Run, study: Study) -> None:
+def _from_traces(run: Run, study: Study, share: Share) -> bool:
     run.save()
     traces = import_traces(study.traces, run.path)
     for name in study.model if study.activations else []:
         model = Model(name, study.load, revisions=run.record.revisions)
-        capture_missing(run, model, traces, study.capture)
+        capture_missing(run, model, traces, study.capture, share)
         model.unload()
+    return True
 
 
-def _from_prompts(run: Run, study: Study) -> None:
+def _from_prompts(run: Run, study: Study, share: Share) -> bool:
+    """Draw and capture the share's traces, and return whether the run has those of every shard."""
     if not study.model or study.prompts is None:
         raise InputError(f"The study {study.name!r} needs --model and --prompts, or else --traces.")
     if study.activations and (labels := thinking_languages(study.generate)):
@@ -83,9 +99,9 @@ def _from_prompts(run: Run, study: Study) -> None:
     # These wait for the activations of the first condition that has no intervention.
     waiting = {name: own for name, own in conditions.items() if own.intervenes and own.directions is None}
     source = next((name for name, own in conditions.items() if not own.intervenes), "")
+    capture = study.capture if study.activations else None
     for model in models if waiting else []:
-        captured = study.capture if study.activations else None
-        check_own_directions(waiting, conditions.get(source), captured, questions, model)
+        check_own_directions(waiting, conditions.get(source), capture, questions, model)
     _warn_of_missing_scorers(run, study)
 
     def planned(backend: Backend, wanted: dict[str, GenerateSettings], store: Store | None = None) -> list[Plan]:
@@ -96,27 +112,49 @@ def _from_prompts(run: Run, study: Study) -> None:
     run.record.draws = [plan.draw for own in plans for plan in own]
     if len(run.record.draws) == 1 and not waiting:
         run.update(generate=plans[0][0].resolved_settings())
+    waits = False
     for backend, own in zip(backends, plans, strict=True):
-        draw_missing(run, backend, own, study.score.include_unfinished, study.capture if study.activations else None)
+        draw_missing(run, backend, own, study.score.include_unfinished, capture, share)
         if waiting and backend.model:
-            later = planned(backend, waiting, _captured(run, study, backend.model, source))
-            run.record.draws += [plan.draw for plan in later]
-            draw_missing(run, backend, later, study.score.include_unfinished)
+            if (store := _directions(run, study, backend.model, source, share)) is None:
+                note(f"Waiting for the activations of every shard: {', '.join(waiting)}. Then run the shards again.")
+                waits = True
+            else:
+                later = planned(backend, waiting, store)
+                run.record.draws += [plan.draw for plan in later]
+                draw_missing(run, backend, later, study.score.include_unfinished, share=share)
         if editing and backend.model:
-            score_fluency(run, backend.model)
+            score_fluency(run, backend.model, share)
         run.save()
         if study.activations and backend.model:
-            _captured(run, study, backend.model)
+            capture_missing(run, backend.model, _traces_of(run, backend.model), study.capture, share)
         elif study.activations:
             note(f"{backend.name} is behind a chat endpoint, so it has no activations to capture.")
         if backend.model:
             backend.model.unload()
+    return not share.is_part or not (waits or _unfinished(run))
 
 
-def _captured(run: Run, study: Study, model: Model, condition: str | None = None) -> Store:
+def _traces_of(run: Run, model: Model) -> pd.DataFrame:
     traces = load_traces(run)[0]
-    traces = traces[traces["model"] == model.name]
-    return capture_missing(run, model, traces[traces["condition"] == condition] if condition else traces, study.capture)
+    return traces[text_column(traces, "model") == model.name]
+
+
+def _unfinished(run: Run) -> list[tuple[str, str]]:
+    """The models and conditions of which some shard has traces yet to draw."""
+    return [(draw.model, draw.condition) for draw, slots in missing_traces(run, generated_traces(run)) if slots]
+
+
+def _directions(run: Run, study: Study, model: Model, condition: str, share: Share) -> Store | None:
+    """The activations of a whole condition, or None while other shards are still at work on it."""
+    # Asked first, since other shards may finish traces after these are read.
+    incomplete = share.is_part and (model.name, condition) in _unfinished(run)
+    traces = _traces_of(run, model)
+    traces = traces[text_column(traces, "condition") == condition]
+    store = capture_missing(run, model, traces, study.capture, share)
+    if share.is_part:
+        store = Store.open(store.path, run.on_damage).of(traces)
+    return None if incomplete or len(store.trace_ids()) < len(traces) else store
 
 
 def _plans(

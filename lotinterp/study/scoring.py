@@ -1,47 +1,61 @@
 """The score stage: the diversity and quality of answers, and the language of whole texts and of lines."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from lotinterp.damage import remaking
 from lotinterp.progress import counted, note, progress_bar
 from lotinterp.run.arms import arms_of
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import part_writer
-from lotinterp.run.scores import SCORE_COLUMN, carried_scores, known_scores, read_scores, with_scores
+from lotinterp.run.scores import (
+    SCORE_COLUMN,
+    SCORE_FILES,
+    carried_scores,
+    known_scores,
+    measures_mixing,
+    with_scores,
+    without_scores,
+)
 from lotinterp.run.stored_traces import required_traces
 from lotinterp.scoring.detector import load_detector
 from lotinterp.scoring.diversity_scorer import DiversityScorer, unscored
 from lotinterp.scoring.judge import Judge
 from lotinterp.sets import why_no_sets
-from lotinterp.settings import LoadSettings, ScoreSettings, sort_settings
+from lotinterp.settings import ClusterSettings, LoadSettings, ScoreSettings, sort_settings
 from lotinterp.study.mixing import score_lines
+from lotinterp.study.sharing import WHOLE, Share
 from lotinterp.traces import text_column
 
 _TEXTS_AT_ONCE = 256
 
 
 def score(run: str | Path, **settings: Any) -> None:
-    """Score a run. `settings` are those of the `score` section, which change the run's own, and `device`."""
-    load_values, score_values = sort_settings(settings, LoadSettings, ScoreSettings)
-    opened = Run.open(run)
+    """Score a run. `settings` are those of the `score` section, which change the run's own, `cluster` and `device`."""
+    load_values, score_values, cluster = sort_settings(settings, LoadSettings, ScoreSettings, ClusterSettings)
+    opened = Run.open(run, remaking(SCORE_FILES))
     wanted = ScoreSettings.parse(opened.section("score") | score_values)
-    score_missing(opened, wanted, LoadSettings.parse(load_values))
+    share = Share.of(cluster, opened, partial(score, run, **load_values, **score_values))
+    score_missing(opened, wanted, LoadSettings.parse(load_values), share)
 
 
-def score_missing(run: Run, settings: ScoreSettings, load: LoadSettings) -> None:
+def score_missing(run: Run, settings: ScoreSettings, load: LoadSettings, share: Share = WHOLE) -> None:
     traces = required_traces(run)
+    own = share.own(run, traces)
     run.update(score=settings.model_dump())
-    worked = _detect_languages(run, traces, settings.detector or "lingua")
+    worked = _detect_languages(run, own, settings.detector or "lingua", share)
     members = _members(run, traces, settings) if settings.metrics else []
     for metric in settings.metrics if members else []:
         if metric in SCORE_COLUMN:
-            worked |= score_sets(run, traces, members, metric, settings, load)
+            sets = [_sets_begun_by(own, table) for table in members] if share.is_part else members
+            worked |= score_sets(run, traces, sets, metric, settings, load, share)
     if "quality" in settings.metrics and members:
-        worked |= _judge(run, traces[traces["trace_id"].isin(pd.concat(members)["trace_id"])], settings, load)
-    if settings.measures_mixing(bool(((traces["thinking_language"] == "") & (traces["input_language"] != "")).all())):
-        worked |= score_lines(run, traces, settings.detector or "fasttext", settings.strip_maths)
+        worked |= _judge(run, own[own["trace_id"].isin(pd.concat(members)["trace_id"])], settings, load, share)
+    if measures_mixing(settings, traces):
+        worked |= score_lines(run, own, settings.detector or "fasttext", settings.strip_maths, share)
     if worked:
         run.record_versions()
     else:
@@ -60,6 +74,11 @@ def _members(run: Run, traces: pd.DataFrame, settings: ScoreSettings) -> list[pd
     return tables
 
 
+def _sets_begun_by(traces: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+    firsts = members["trace_id"].where(members["position"] == 0).ffill()
+    return members[firsts.isin(traces["trace_id"])]
+
+
 def score_sets(
     run: Run,
     traces: pd.DataFrame,
@@ -67,6 +86,7 @@ def score_sets(
     metric: str,
     settings: ScoreSettings,
     load: LoadSettings,
+    share: Share = WHOLE,
 ) -> bool:
     """Save the scores that these members tables lack, and return whether they lacked any."""
     choice = settings.choice(metric)
@@ -81,21 +101,17 @@ def score_sets(
     run.record.scorers[metric] = scorer.description
     run.save()
     with part_writer(run.path / "scores" / scorer.description.folder) as writer:
-        for rest in (missing := lacking(known_scores(run, traces, metric, choice))):
+        for rest in (missing := share.left(lambda: lacking(known_scores(run, traces, metric, choice)))):
             for scored in scorer.score(rest):
                 writer.add(scored.to_dict("records"))
     return bool(missing)
 
 
-def _without_scores(run: Run, traces: pd.DataFrame, kind: str) -> pd.DataFrame:
-    return traces[~traces["trace_id"].isin(read_scores(run, kind).get("trace_id", []))]
-
-
-def _judge(run: Run, traces: pd.DataFrame, settings: ScoreSettings, load: LoadSettings) -> bool:
+def _judge(run: Run, traces: pd.DataFrame, settings: ScoreSettings, load: LoadSettings, share: Share) -> bool:
     judge = Judge(settings, load, run.record.revisions)
     run.record.scorers["quality"] = judge.description
     run.save()
-    missing, unreadable = _without_scores(run, traces, "quality"), 0
+    missing, unreadable = share.left(lambda: without_scores(run, traces, "quality")), 0
     with part_writer(run.path / "scores" / judge.description.folder) as writer:
         for rows in judge.judge(missing, lambda: writer.add([])):
             writer.add(rows)
@@ -105,11 +121,11 @@ def _judge(run: Run, traces: pd.DataFrame, settings: ScoreSettings, load: LoadSe
     return not missing.empty
 
 
-def _detect_languages(run: Run, traces: pd.DataFrame, name: str) -> bool:
+def _detect_languages(run: Run, traces: pd.DataFrame, name: str, share: Share) -> bool:
     detector = load_detector(name)
     run.record.scorers["languages"] = detector.description
     run.save()
-    missing = _without_scores(run, traces, "languages")
+    missing = share.left(lambda: without_scores(run, traces, "languages"))
     # An answer of which no language was asked has nothing to comply with.
     asked = (text_column(missing, "answer_language") != "") | (missing["input_language"] != "")
     missing = missing.assign(answer=missing["answer"].where(asked, ""))

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from lotinterp import languages
+from lotinterp.damage import remaking
 from lotinterp.errors import InputError
 from lotinterp.files import write_text
 from lotinterp.generation.asking import ask
@@ -17,6 +18,7 @@ from lotinterp.progress import counted, note
 from lotinterp.readers.tables import read_table
 from lotinterp.run.folder import Run
 from lotinterp.run.parts import part_writer, read_parts
+from lotinterp.run.stored_traces import TRANSLATION_FILES
 from lotinterp.settings import EngineSettings, GenerateSettings, LoadSettings, QuestionSettings, sort_settings
 from lotinterp.tasks.questions import Prompts, read_questions
 from lotinterp.traces import rows_as_json, text_column
@@ -39,7 +41,7 @@ def translate(
     budget = {name: settings.pop(name) for name in ["max_thinking_tokens"] if name in settings}
     wanted = GenerateSettings.parse({"think_in": into, **budget})
     chosen, load, engine = sort_settings(settings, QuestionSettings, LoadSettings, EngineSettings)
-    selection, run = QuestionSettings.parse(chosen), Run.at(out)
+    selection, run = QuestionSettings.parse(chosen), Run.at(out, remaking(TRANSLATION_FILES))
     backend = choose_backend(model, LoadSettings.parse(load), EngineSettings.parse(engine), run.record.revisions)
     table = translated(run, backend, read_questions(prompts, selection), wanted.think_in, wanted, selection.glossary)
     # Read back as prompts, each version is a prompt of its own.
@@ -104,15 +106,20 @@ def _with_request(original: dict[str, Any], label: str, glossary: pd.DataFrame) 
 
 def _replies(run: Run, backend: Backend, requests: list[str], budget: int) -> dict[str, tuple[str, bool]]:
     folder = run.path / "translations" / digest(backend.identity, budget)
-    saved = read_parts(folder.glob("*.parquet")).reindex(columns=["request", "reply", "finished"])
-    replies = {request: (reply, finished) for request, reply, finished in saved.itertuples(index=False)}
-    if missing := {request: request for request in requests if request not in replies}:
-        run.save()
-        with part_writer(folder) as writer:
-            for request, reply, finished in ask(backend, missing, budget, "Translating", lambda: writer.add([])):
-                replies[request] = reply, finished
-                writer.add([{"request": request, "reply": reply, "finished": finished}])
-    return replies
+
+    def saved() -> dict[str, tuple[str, bool]]:
+        # Of workers that translate one text at once, all go on with the first one's reply.
+        rows = read_parts(folder.glob("*.parquet"), run.on_damage).reindex(columns=["request", "reply", "finished"])
+        return {request: (reply, finished) for request, reply, finished in rows.drop_duplicates("request").to_numpy()}
+
+    replies = saved()
+    if not (missing := {request: request for request in requests if request not in replies}):
+        return replies
+    run.save()
+    with part_writer(folder) as writer:
+        for request, reply, finished in ask(backend, missing, budget, "Translating", lambda: writer.add([])):
+            writer.add([{"request": request, "reply": reply, "finished": finished}])
+    return saved()
 
 
 def _with_reply(row: dict[str, Any], replies: dict[str, tuple[str, bool]], translator: str) -> dict[str, Any]:
