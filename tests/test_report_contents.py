@@ -11,6 +11,7 @@ import lotinterp as lot
 from lotinterp.report import assembly, charts, sampling
 from lotinterp.report.content import Panel
 from lotinterp.report.contents import Section
+from lotinterp.report.drawing import draw
 from lotinterp.report.lens_examples import lens_examples
 from lotinterp.report.page import compare_runs
 from lotinterp.report.palette import LanguageColours, series_colours
@@ -144,8 +145,8 @@ def test_a_damaged_lens_example_is_named(tmp_path):
 def test_any_label_can_be_drawn_and_ticks_show_their_values():
     names = ["a\x01\x08b", "c\\u0001\\b", "\"'</text>&\u2028", "多语言"]
     rows = pd.DataFrame([{"name": name, "x": x, "y": n} for n, name in enumerate(names) for x in (0.15, 0.25)])
-    svg = charts.as_svg(charts.lines(rows, "x", "y", series_colours(names), dashed=names[2]))
-    texts = set(ET.fromstring(svg).itertext())
+    (drawing,) = draw(charts.lines(rows, "x", "y", series_colours(names), dashed=names[2]))
+    texts = set(ET.fromstring(drawing.svg).itertext())
     assert {"a\ufffd\ufffdb", names[1], "\"'</text>&\ufffd", names[3], "0.15", "0.25"} <= texts
 
 

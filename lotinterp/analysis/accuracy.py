@@ -21,6 +21,25 @@ def _given_verdicts(column: pd.Series) -> pd.Series:
     return text.map(_TRUTHS).astype("float64")
 
 
+def is_right(verdicts: pd.Series) -> pd.Series:
+    """1 or 0, and missing where there is no verdict."""
+    return (verdicts == "right").astype("float64").where(verdicts.notna())
+
+
+def _is_valid(finish: pd.Series) -> pd.Series:
+    """A file with no closing markers does not tell whether a trace finished."""
+    return (finish == "stop").astype("float64").where(finish != "unsplit")
+
+
+def validity(traces: pd.DataFrame, by: str) -> pd.DataFrame:
+    """For each value of `by`, how its traces finished, and the percentage that did so by themselves."""
+    groups = set_labels(traces, by)
+    counts = pd.crosstab(groups, traces["finish"]).reindex(groups.unique())
+    valid = named(percentages(_is_valid(traces["finish"]), groups, traces["question_id"]), "validity")
+    table = pd.concat([counts.sum(axis="columns").rename("traces"), counts, valid], axis="columns")
+    return table.rename_axis("language")
+
+
 def accuracy(traces: pd.DataFrame, by: str | Sequence[str]) -> pd.DataFrame:
     """For each group of `by`, accuracy and validity from 0 to 100, their intervals, and the counts behind them.
 
@@ -36,11 +55,11 @@ def accuracy(traces: pd.DataFrame, by: str | Sequence[str]) -> pd.DataFrame:
     groups = labels.groupby(names, sort=False).ngroup()
     checked = "extracted" in traces and "verdict" in traces and traces["verdict"].dropna().isin(VERDICTS).all()
     verdicts = (traces if checked else check_answers(traces))["verdict"].astype("str")
-    right = (verdicts == "right").astype("float64").where(verdicts.notna())
+    right = is_right(verdicts)
     finish, has_gold = text_column(traces, "finish").replace("", "stop"), text_column(traces, "gold").str.strip() != ""
     shares = {
         "accuracy": right,
-        "validity": (finish == "stop").astype("float64").where(finish != "unsplit"),
+        "validity": _is_valid(finish),
         "answered": (verdicts != "no answer").astype("float64").where(verdicts.notna()),
     }
     counts = {
@@ -64,7 +83,7 @@ def paired_gains(checked: pd.DataFrame, baseline: pd.DataFrame, by: str) -> pd.D
     """Accuracy minus a baseline's, in points, on the questions that both have. The last row is over all groups."""
 
     def by_question(traces: pd.DataFrame) -> pd.Series:
-        right = (100.0 * (traces["verdict"] == "right")).where(traces["verdict"].notna())
+        right = 100 * is_right(traces["verdict"])
         return right.groupby([traces["question_id"], set_labels(traces, by)]).mean()
 
     gains = (by_question(checked) - by_question(baseline)).unstack()

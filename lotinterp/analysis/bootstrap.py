@@ -1,5 +1,7 @@
 """The one bootstrap. Questions are resampled, the same ones in every condition."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -30,6 +32,11 @@ def interval(estimates: NDArray[np.float64], questions: int) -> tuple[float, flo
     return float(low), float(high)
 
 
+def unanimous_bound(questions: Any) -> Any:
+    """Clopper and Pearson's lower bound on a share of 1, for which resampling gives an interval of no width."""
+    return 0.025 ** (1 / questions)
+
+
 def mean_intervals(totals: pd.DataFrame, sizes: pd.DataFrame | None = None, seed: int = 0) -> pd.DataFrame:
     """For each column its `value`, `low`, `high` and `questions`. Rows are questions, and may be missing.
 
@@ -58,8 +65,7 @@ def trace_means(values: pd.Series, groups: pd.Series, question_ids: pd.Series) -
 def percentages(verdicts: pd.Series, groups: pd.Series, question_ids: pd.Series) -> pd.DataFrame:
     """`trace_means` of a yes or no, from 0 to 100."""
     table = trace_means(100 * verdicts.astype("float64"), groups, question_ids)
-    # Resampling unanimous verdicts gives an interval of no width, so these take Clopper and Pearson's bound.
-    bound = 100 * 0.025 ** (1 / table["questions"])
+    bound = 100 * unanimous_bound(table["questions"])
     table["low"] = table["low"].mask(table["value"] == 100, bound)
     table["high"] = table["high"].mask(table["value"] == 0, 100 - bound)
     table.loc[table["value"] == 100, "high"] = 100.0

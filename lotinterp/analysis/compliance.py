@@ -42,23 +42,3 @@ def compliance(traces: pd.DataFrame, by: str, known: Collection[str]) -> pd.Data
     detected = traces["thinking_detected"].where(traces["thinking_detected"] != "").groupby(groups)
     commonest = detected.agg(lambda found: next(iter(found.mode()), "")).rename("most_detected")
     return pd.concat([*columns, commonest], axis="columns").reindex(groups.unique()).rename_axis("language")
-
-
-def spelling(traces: pd.DataFrame) -> pd.DataFrame:
-    """By input language and mask, the percentage of the prompts' letters in its scripts, and of those spellable."""
-    prompts = traces.dropna(subset="prompt_letters").drop_duplicates(["prompt", "scripts"])
-    names = ["prompt_letters", "prompt_letters_in_scripts", "prompt_letters_spellable"]
-    sums = prompts.groupby(["input_language", "scripts"], sort=False)[names].sum().astype("float64")
-    letters, own, spellable = (sums[name] for name in names)
-    return sums.assign(in_scripts=100 * own / letters, spellable=100 * spellable / own)
-
-
-def validity(traces: pd.DataFrame, by: str) -> pd.DataFrame:
-    """For each value of `by`, how its traces finished, and the percentage that did so by themselves."""
-    groups = set_labels(traces, by)
-    counts = pd.crosstab(groups, traces["finish"]).reindex(groups.unique())
-    # A file with no closing markers does not tell whether a trace finished.
-    finished = (traces["finish"] == "stop").astype("float64")
-    valid = named(percentages(finished.where(traces["finish"] != "unsplit"), groups, traces["question_id"]), "validity")
-    table = pd.concat([counts.sum(axis="columns").rename("traces"), counts, valid], axis="columns")
-    return table.rename_axis("language")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lotinterp.analysis.bootstrap import interval, resampled_sums
+from lotinterp.analysis.bootstrap import interval, resampled_sums, unanimous_bound
 from lotinterp.errors import InputError
 
 Array = NDArray[Any]
@@ -83,6 +83,5 @@ def scored(target: Target, rows: Array, predictions: Mapping[Any, Array], questi
         else:
             scores = np.nanmean(results / common, axis=-1)
     table = pd.DataFrame([interval(column, count) for column in scores[1:].T], list(predictions), ["low", "high"])
-    # Resampling faultless predictions gives an interval of no width, so these take Clopper and Pearson's bound.
-    table["low"] = table["low"].mask((scores[0] == 1) & (target.classes is not None), 0.025 ** (1 / count))
+    table["low"] = table["low"].mask((scores[0] == 1) & (target.classes is not None), unanimous_bound(count))
     return table.assign(value=scores[0])

@@ -9,6 +9,7 @@ import tomli_w
 from altair.utils.schemapi import debug_mode
 
 from lotinterp.progress import progress_bar
+from lotinterp.report.citations import REFERENCES, methods_files
 from lotinterp.report.content import Absent, Irrelevant, Panel
 from lotinterp.report.contents import SECTIONS, Section
 from lotinterp.report.differences import comparison_cautions, differences_panel, recorded_settings
@@ -16,16 +17,12 @@ from lotinterp.report.drawing import draw, paper_files
 from lotinterp.report.latex import as_latex
 from lotinterp.report.lens_examples import lens_examples
 from lotinterp.report.markup import page_html
-from lotinterp.report.methods import REFERENCES, methods_files, methods_paragraph
+from lotinterp.report.methods import methods_paragraph
 from lotinterp.report.sections.geometry import capture_cautions
 from lotinterp.report.sources import Sources, open_sources
 from lotinterp.report.tables import as_csv, cells
 from lotinterp.report.viewer import viewer_data
 from lotinterp.run.folder import Run
-
-_ALWAYS_OFFERED = ("correlation", "geometry", "lens")
-# These set runs against each other. Any other section on a whole run is built for each run by itself.
-_ACROSS_RUNS = ("differences", "comparison", "masks", "models-mixing")
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def report_files(runs: list[Run], page: str) -> dict[str, bytes]:
 
 def _sections(sources: Sources, files: dict[str, bytes]) -> list[dict[str, Any]]:
     """What the template shows of each section. Their tables and figures are written into `files`."""
-    differences = Section("differences", "Where the runs differ", lambda _: differences_panel(sources), "run")
+    differences = Section("differences", "Where the runs differ", lambda _: differences_panel(sources), "runs")
     sections, shown = [differences] * (len(sources.runs) > 1) + SECTIONS, []
     across_runs = comparison_cautions(sources)
     with progress_bar("Reporting", len(sections), "sections") as bar:
@@ -81,10 +78,10 @@ def _build(section: Section, sources: Sources, across_runs: list[str]) -> list[_
     elif section.scope == "store":
         targets = [(captured.keys, captured) for own in captures.values() for captured in own]
         for subject, own in captures.items():
-            if not own and section.key in _ALWAYS_OFFERED and subject.could_be_captured:
+            if not own and section.offers_capture and subject.could_be_captured:
                 absent = Absent("No activations have been captured.", subject.dump_command("--lens"))
                 built.append(_Built(subject.keys, absent))
-    elif len(sources.runs) > 1 and section.key not in _ACROSS_RUNS:
+    elif section.scope == "run" and len(sources.runs) > 1:
         targets = [({"run": name}, sources.subjects_of(run)) for name, run in sources.runs.items()]
     for keys, target in targets:
         try:
@@ -94,9 +91,9 @@ def _build(section: Section, sources: Sources, across_runs: list[str]) -> list[_
         except Absent as absent:
             built.append(_Built(keys, absent))
             continue
-        stores = [target] if section.scope == "store" else captures[target] if section.key == "traces" else []
+        stores = [target] if section.scope == "store" else captures[target] if section.reports_capture else []
         panel.cautions += [caution for captured in stores for caution in capture_cautions(captured)]
-        panel.cautions += across_runs if section.key in _ACROSS_RUNS else []
+        panel.cautions += across_runs if section.scope == "runs" else []
         built.append(_Built(keys, panel))
     # What all lack for one reason is said once.
     reasons = {

@@ -6,20 +6,15 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from lotinterp.report.drawing import composed, draw
 from lotinterp.report.labels import CHARACTER_WIDTH, place_labels, spread
 from lotinterp.report.palette import INK, MUTED, colour_scale
 
 Chart = Any
 Domain = tuple[float, float]
+# With room for a point at either end.
+PERCENT = (-3.0, 103.0)
 _HALF_WIDTH = 330
 _RINGS, _MAP_MARGIN = 4, 1.2
-
-
-def as_svg(chart: Chart) -> str:
-    """One chart at its natural size, or several at that of a paper's figure."""
-    drawings = draw(chart)
-    return drawings[0].svg if len(drawings) == 1 else composed(drawings)
 
 
 def side_by_side(charts: list[Chart], columns: int = 2) -> Chart:
@@ -163,6 +158,11 @@ def lines(rows: pd.DataFrame, x_title: str, y_title: str, colours: dict[str, str
     ).properties(width=width, height=height)
 
 
+def language_lines(table: pd.DataFrame, x: str, y: str, x_title: str, y_title: str, colours: dict[str, str]) -> Chart:
+    """A line for each `language` through two other columns."""
+    return lines(table[["language", x, y]].set_axis(["name", "x", "y"], axis="columns"), x_title, y_title, colours)
+
+
 def heatmap(matrix: pd.DataFrame, title: str) -> Chart:
     rows, order = list(map(str, matrix.index)), list(map(str, matrix.columns))
     cells = matrix.set_axis(rows).set_axis(order, axis="columns").stack().dropna()
@@ -259,8 +259,10 @@ def stacked_rows(rows: pd.DataFrame, title: str, legend: str, colours: dict[str,
     return chart.properties(width=_HALF_WIDTH, height=max(22 * len(groups), 16 * len(colours)))
 
 
-def grouped_intervals(rows: pd.DataFrame, title: str, colours: dict[str, str]) -> Chart:
-    """For each group, a point and its interval for each name: the columns group, name, value, low and high."""
+def grouped_intervals(table: pd.DataFrame, group: str, column: str, title: str, colours: dict[str, str]) -> Chart:
+    """For each value of `group`, the column's value and its interval in each `arm`."""
+    rows = table[[group, "arm", column, f"{column}_low", f"{column}_high"]].reset_index(drop=True)
+    rows = rows.set_axis(["group", "name", "value", "low", "high"], axis="columns")
     groups, rows = list(dict.fromkeys(rows["group"])), rows.dropna(subset="value")
     legend = alt.Legend(labelLimit=0, orient="top", columns=1 if max(map(len, colours)) > 20 else 3)
     axis = alt.Axis(labelLimit=0, grid=True, tickBand="extent", domain=False, labelPadding=8)
@@ -276,11 +278,12 @@ def grouped_intervals(rows: pd.DataFrame, title: str, colours: dict[str, str]) -
     ).properties(width=_HALF_WIDTH, height=len(groups) * (12 + 10 * len(colours)))
 
 
-def band(rows: pd.DataFrame, x_title: str, y_title: str) -> Chart:
-    """A coefficient along an axis, with the columns x, value, low and high."""
+def band(scan: pd.DataFrame, y_title: str) -> Chart:
+    """A coefficient at each layer, from `correlate_layers`."""
+    rows = scan[["value", "low", "high"]].dropna().rename_axis("x").reset_index()
     x = alt.X(
         "x:Q",
-        title=x_title,
+        title="Layer",
         scale=alt.Scale(nice=False, zero=False),
         axis=alt.Axis(tickMinStep=1, format="d", grid=False),
     )

@@ -24,18 +24,22 @@ class Section:
     key: str
     title: str
     build: Callable[[Any], Panel]
-    # What it is built for: each Subject, each Captured, or the list of all subjects.
-    scope: Literal["arm", "store", "run"] = "arm"
+    # What it is built for: each Subject, each Captured, each run's list of subjects, or one list of all runs' subjects.
+    scope: Literal["arm", "store", "run", "runs"] = "arm"
+    # Where an arm has no store, it names the command that would make one.
+    offers_capture: bool = False
+    # It tells which traces the arm's stores lack, as every section on a store does.
+    reports_capture: bool = False
 
 
 SECTIONS = [
     Section("steering", "Steering and erasure", steering_section, "run"),
-    Section("comparison", "Models and conditions compared", comparison_section, "run"),
-    Section("masks", "Accuracy by model and condition", masks_section, "run"),
-    Section("models-mixing", "Mixing by model and condition", mixing_comparison_section, "run"),
-    Section("correlation", "Distance and diversity", correlation_section, "store"),
-    Section("geometry", "Where each language lies", geometry_section, "store"),
-    Section("lens", "Which scripts the layers favour", lens_section, "store"),
+    Section("comparison", "Models and conditions compared", comparison_section, "runs"),
+    Section("masks", "Accuracy by model and condition", masks_section, "runs"),
+    Section("models-mixing", "Mixing by model and condition", mixing_comparison_section, "runs"),
+    Section("correlation", "Distance and diversity", correlation_section, "store", offers_capture=True),
+    Section("geometry", "Where each language lies", geometry_section, "store", offers_capture=True),
+    Section("lens", "Which scripts the layers favour", lens_section, "store", offers_capture=True),
     Section("lens-difficulty", "The lens and difficulty", lens_difficulty_section, "store"),
     Section("diversity", "Diversity of the answers", diversity_section),
     Section("subsets", "Fewer and more samples", subsets_section),
@@ -44,5 +48,5 @@ SECTIONS = [
     Section("internals", "Internal measures and outcomes", internals_section, "store"),
     Section("probes", "What probes read", probes_section, "run"),
     Section("compliance", "Keeping to the language", compliance_section),
-    Section("traces", "Traces", traces_section),
+    Section("traces", "Traces", traces_section, reports_capture=True),
 ]

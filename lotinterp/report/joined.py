@@ -9,18 +9,18 @@ from lotinterp.analysis.accuracy import accuracy
 from lotinterp.analysis.geometry import trace_distances
 from lotinterp.analysis.lens import early, lens_shares, text_shares
 from lotinterp.report.content import Absent
+from lotinterp.report.shares import LEAST_SHARE
 from lotinterp.report.subject import Captured, Subject
 from lotinterp.run.scores import SCORE_COLUMN
 from lotinterp.scripts.unicode import NO_SCRIPT
 
 _LABELS = ["trace_id", "question_id", "sample", "thinking_language", "input_language", "finish"]
 _OPTIONAL = ["difficulty", "subject", "supercategory", SCORE_COLUMN["distinct"], "quality", "thinking_detected"]
-_LEAST_SHARE = 0.01
 
 
 def _script_columns(shares: xr.DataArray, prefix: str) -> pd.DataFrame:
     table = shares.to_pandas()
-    return table.loc[:, table.max() >= _LEAST_SHARE].add_prefix(prefix).rename_axis(columns=None)
+    return table.loc[:, table.max() >= LEAST_SHARE].add_prefix(prefix).rename_axis(columns=None)
 
 
 def joined_traces(subject: Subject, captured: Captured | None) -> pd.DataFrame:

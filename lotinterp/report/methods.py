@@ -1,12 +1,9 @@
 """A methods paragraph for a paper, from what a run did."""
 
-import re
-from dataclasses import dataclass
-
 from lotinterp import __version__
 from lotinterp.analysis.bootstrap import RESAMPLES
 from lotinterp.progress import counted
-from lotinterp.report.latex import escaped
+from lotinterp.report.citations import LOT_PAPER, MIXING_PAPER
 from lotinterp.report.sections.diversity import scorer_sentence
 from lotinterp.report.sources import Sources
 from lotinterp.report.subject import Captured, Subject, available
@@ -14,7 +11,6 @@ from lotinterp.run.arms import Arm
 from lotinterp.run.folder import Run
 from lotinterp.run.record import Draw
 
-_LOT, _MIXING = "Xu and Zhang (2026)", "Wang et al. (2025)"
 _SAMPLING = {
     "temperature": "temperature {}",
     "top_p": "top-p {}",
@@ -33,33 +29,6 @@ _ADDITIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Reference:
-    key: str
-    authors: tuple[str, ...]
-    title: str
-    year: int
-    arxiv: str
-
-
-REFERENCES = {
-    _LOT: Reference(
-        "xu2026language",
-        ("Shaoyang Xu", "Wenxuan Zhang"),
-        "Language of Thought Shapes Output Diversity in Large Language Models",
-        2026,
-        "2601.11227",
-    ),
-    _MIXING: Reference(
-        "wang2025language",
-        ("Mingyang Wang", "Lukas Lange", "Heike Adel", "Yunpu Ma", "Jannik Strötgen", "Hinrich Schütze"),
-        "Language Mixing in Reasoning Language Models: Patterns, Impact, and Internal Causes",
-        2025,
-        "2505.14815",
-    ),
-}
-
-
 def _generation(run: Run, draw: Draw) -> str:
     settings, revision = draw.settings, run.record.revisions.get(draw.model)
     model = draw.model + (f" (revision {revision[:10]})" if revision else "")
@@ -74,7 +43,7 @@ def _generation(run: Run, draw: Draw) -> str:
     if settings.get("translate_prompts"):
         sentences.append("The samples were spread over translations of each prompt, and thinking was free.")
     elif languages := ", ".join(filter(None, draw.recipes)):
-        means = f", by a translated prefix as in {_LOT}" if settings.get("use_prefix") else ""
+        means = f", by a translated prefix as in {LOT_PAPER}" if settings.get("use_prefix") else ""
         sentences.append(f"Thinking was asked for in {languages}{means}.")
     # A draw records its own instructions only within a hash.
     written = run.section("generate") | run.section("conditions").get(draw.condition, {}) | settings
@@ -84,7 +53,7 @@ def _generation(run: Run, draw: Draw) -> str:
         details = ", ".join(f"{key} {edit[key]}" for key in _INTERVENTION if key in edit)
         sentences.append(f"The model's activations were edited during generation ({details}).")
     if scripts := settings.get("scripts"):
-        sentences.append(f"Decoding was kept to the scripts {', '.join(scripts)}, after {_MIXING}.")
+        sentences.append(f"Decoding was kept to the scripts {', '.join(scripts)}, after {MIXING_PAPER}.")
     return " ".join(sentences)
 
 
@@ -105,14 +74,14 @@ def _capture(captured: Captured) -> list[str]:
     ]
     if available([captured.subject], lambda _: captured.geometry):
         sentences.append(
-            f"Following {_LOT}, a language's distance is one minus the cosine of its centroid to that of "
+            f"Following {LOT_PAPER}, a language's distance is one minus the cosine of its centroid to that of "
             f"{captured.geometry.anchor}, averaged over layers, with each {analysis.weighting} weighted equally"
             f"{' and first samples only' if analysis.first_sample else ''}."
         )
     if manifest.settings["lens"]:
         share = manifest.settings.get("lens_share", 1)
         sampled = f", at a random {100 * share:g} % of the positions" * (share < 1)
-        sentences.append(f"As in {_MIXING}, a logit lens counted the script of each layer's top token{sampled}.")
+        sentences.append(f"As in {MIXING_PAPER}, a logit lens counted the script of each layer's top token{sampled}.")
     return sentences
 
 
@@ -122,14 +91,14 @@ def _scoring(subject: Subject) -> list[str]:
     for scores in available([subject], lambda own: own.question_scores).values():
         which = "the questions common to all sets" if subject.analysis.questions == "common" else "each set's questions"
         sentences.append(
-            f"Following {_LOT}, we scored sets of {subject.arm.set_size(subject.scoring)} answers, {unfinished} "
+            f"Following {LOT_PAPER}, we scored sets of {subject.arm.set_size(subject.scoring)} answers, {unfinished} "
             f"unfinished traces, on {which}."
         )
         sentences += [scorer_sentence(subject, metric) for metric in scores]
     if available([subject], lambda own: own.lines):
         stripped = ", without maths and code," if subject.lines_are_stripped else ""
         sentences.append(
-            f"Following {_MIXING}, {scorers['lines'].model} labelled each line{stripped} with a language, or as "
+            f"Following {MIXING_PAPER}, {scorers['lines'].model} labelled each line{stripped} with a language, or as "
             f"unknown below a confidence of {scorers['lines'].threshold}. Entropy is in nats over the known languages, "
             f"within one model and language, {unfinished} unfinished traces."
         )
@@ -158,15 +127,3 @@ def methods_paragraph(sources: Sources, run: Run) -> str:
         f"The analysis used lotinterp {__version__}{f', and the run recorded {versions}' if versions else ''}."
     )
     return " ".join(sentences)
-
-
-def methods_files(paragraphs: list[str]) -> dict[str, bytes]:
-    """The paragraphs as LaTeX with natbib's citations, and their bibliography."""
-    names = re.compile("|".join(map(re.escape, REFERENCES)))
-    text = "\n\n".join(names.sub(lambda name: rf"\citet{{{REFERENCES[name[0]].key}}}", escaped(p)) for p in paragraphs)
-    entries = [
-        f"@misc{{{paper.key},\n  author = {{{' and '.join(paper.authors)}}},\n  title = {{{paper.title}}},\n"
-        f"  year = {{{paper.year}}},\n  eprint = {{{paper.arxiv}}},\n  archivePrefix = {{arXiv}},\n}}\n"
-        for paper in REFERENCES.values()
-    ]
-    return {"paper/methods.tex": f"{text}\n".encode(), "paper/references.bib": "\n".join(entries).encode()}

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from lotinterp.report.content import Table, number
+from lotinterp.report.content import Table
+from lotinterp.report.wording import number
 
 
 class Cell(NamedTuple):

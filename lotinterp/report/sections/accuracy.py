@@ -5,9 +5,10 @@ import pandas as pd
 from lotinterp.analysis.accuracy import accuracy, paired_gains
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table, difference, extremes
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.sections.control import unfinished_cautions
 from lotinterp.report.subject import Subject, arm_colours, arm_names, available
+from lotinterp.report.wording import difference, extremes
 from lotinterp.sets import set_labels
 
 GROUPINGS = ("difficulty", "supercategory", "subject")
@@ -36,15 +37,14 @@ def accuracy_section(subject: Subject) -> Panel:
             f"The files' own verdicts differ from ours for {counted(table['disagreements'].sum(), 'trace')}."
         )
         columns |= {"given_accuracy": "The file's, %", "disagreements": "Disagreements"}
-    chart = charts.intervals(table, "accuracy", "Accuracy, %", subject.colours, (-3, 103))
+    chart = charts.intervals(table, "accuracy", "Accuracy, %", subject.colours, charts.PERCENT)
     panel.figures.append(Figure("accuracy", "Accuracy by language, with 95 % intervals over questions.", chart))
     panel.tables.append(Table("accuracy", "Accuracy and validity.", table.reset_index(), columns, 1))
     for name in subject.varying(*GROUPINGS):
         grouped = accuracy(subject.checked, [subject.language_column, name]).rename_axis(["language", name])
         panel.tables.append(Table(f"accuracy_by_{name}", f"Accuracy by {name}", grouped.reset_index()))
         if pd.api.types.is_numeric_dtype((rows := grouped.reset_index())[name]) and rows["accuracy"].notna().any():
-            rows = rows[["language", name, "accuracy"]].set_axis(["name", "x", "y"], axis="columns")
-            chart = charts.lines(rows, name.capitalize(), "Accuracy, %", subject.colours)
+            chart = charts.language_lines(rows, name, "accuracy", name.capitalize(), "Accuracy, %", subject.colours)
             panel.figures.append(Figure(f"accuracy-by-{name}", f"Accuracy by language and {name}.", chart))
     return panel
 
@@ -76,9 +76,7 @@ def masks_section(subjects: list[Subject]) -> Panel:
         tables.append(table.reset_index().assign(arm=names[subject], **subject.keys))
     table = pd.concat(tables, ignore_index=True)
     panel.findings = panel.findings or ["The models and conditions share no questions, so no difference is paired."]
-    points = table[["language", "arm", "accuracy", "accuracy_low", "accuracy_high"]]
-    points = points.set_axis(["group", "name", "value", "low", "high"], axis="columns")
-    chart = charts.grouped_intervals(points, "Accuracy, %", arm_colours(names))
+    chart = charts.grouped_intervals(table, "language", "accuracy", "Accuracy, %", arm_colours(names))
     panel.figures.append(
         Figure("accuracy-compared", "Accuracy by language, with 95 % intervals over questions.", chart)
     )

@@ -7,10 +7,11 @@ import pandas as pd
 from lotinterp.analysis.diversity import diversity_table
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table, difference, number, with_interval
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.sections.control import compliance_cautions
-from lotinterp.report.sections.diversity import AXIS_TITLES, diversity_cautions
+from lotinterp.report.sections.diversity import AXIS_TITLES, diversity_cautions, few_common_cautions
 from lotinterp.report.subject import Subject, arm_colours, arm_names, available
+from lotinterp.report.wording import difference, number, with_interval
 
 
 def comparison_section(subjects: list[Subject]) -> Panel:
@@ -48,8 +49,8 @@ def comparison_section(subjects: list[Subject]) -> Panel:
     asked = max(subject.arm.traces["question_id"].nunique() for subject in scores)
     if first.analysis.questions == "all":
         panel.cautions.append("Each set is averaged over its own questions. Only the differences are paired.")
-    elif 2 * table["questions"].max() < asked:
-        panel.cautions.append(f"Only {table['questions'].max():,} of {asked:,} questions are common to all sets.")
+    else:
+        panel.cautions += few_common_cautions(table, asked)
     if len({subject.arm.set_size(subject.scoring) for subject in scores}) > 1:
         panel.cautions.append("The sets differ in size, and Distinct falls as a set grows.")
     if weakened := [
@@ -62,17 +63,14 @@ def comparison_section(subjects: list[Subject]) -> Panel:
     # One model whose conditions each have their own temperature is a sweep.
     sweep = table["model"].nunique() == 1 and table["temperature"].nunique() == len(scores)
     for metric in metrics:
-        points = table[["arm", "set", "temperature", metric, f"{metric}_low", f"{metric}_high"]]
-        points = points.set_axis(["arm", "set", "x", "value", "low", "high"], axis="columns").reset_index(drop=True)
         if sweep:
-            chart = charts.lines(
-                points.rename(columns={"set": "name", "value": "y"}), "Temperature", AXIS_TITLES[metric], colours
-            )
+            points = table[["set", "temperature", metric, f"{metric}_low", f"{metric}_high"]]
+            points = points.set_axis(["name", "x", "y", "low", "high"], axis="columns")
+            chart = charts.lines(points, "Temperature", AXIS_TITLES[metric], colours)
         elif len(table) <= 2 * len(scores):
             chart = charts.intervals(table, metric, AXIS_TITLES[metric], table["set"].map(colours).to_dict())
         else:
-            points = points.rename(columns={"set": "group", "arm": "name"})
-            chart = charts.grouped_intervals(points, AXIS_TITLES[metric], arm_colours(names))
+            chart = charts.grouped_intervals(table, "set", metric, AXIS_TITLES[metric], arm_colours(names))
         panel.figures.append(
             Figure(f"compared-{metric}", f"{metric.capitalize()}, with 95 % intervals over questions.", chart)
         )

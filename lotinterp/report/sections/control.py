@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from lotinterp.analysis.compliance import spelling, validity
+from lotinterp.analysis.accuracy import validity
+from lotinterp.analysis.mask_spelling import spelling
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table, counted_each, extremes, listed, number
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.subject import Subject
+from lotinterp.report.wording import counted_each, extremes, listed, number
 from lotinterp.sets import FREE_SET, set_labels
 from lotinterp.traces import text_column
 
@@ -88,7 +90,7 @@ def compliance_section(subject: Subject) -> Panel:
     if unjudged := [name for name in table.index[table["thinking"].isna()] if asked and name != FREE_SET]:
         panel.cautions.append(f"{detector} cannot judge the thinking in {listed(unjudged)}.")
     judged_parts = [part for part in _PARTS if table[part].notna().any()]
-    if drawn := [charts.intervals(table, part, _PARTS[part], subject.colours, (-3, 103)) for part in judged_parts]:
+    if drawn := [charts.intervals(table, part, _PARTS[part], subject.colours, charts.PERCENT) for part in judged_parts]:
         caption = (
             f"The verdict of {detector} on each whole text, without the inserted prefix, by language, "
             "with 95 % intervals over questions."

@@ -4,22 +4,12 @@ import pandas as pd
 
 from lotinterp.analysis.correlation import Correlation, correlate, correlate_layers
 from lotinterp.report import charts
-from lotinterp.report.content import (
-    LEVEL,
-    Absent,
-    Figure,
-    Irrelevant,
-    Panel,
-    Table,
-    association,
-    number,
-    spelled,
-    strongest_layer,
-)
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.sections.control import compliance_cautions
 from lotinterp.report.sections.diversity import AXIS_TITLES, diversity_cautions
 from lotinterp.report.sections.geometry import floor_cautions
 from lotinterp.report.subject import Captured
+from lotinterp.report.wording import LEVEL, association, number, spelled, strongest_layer
 from lotinterp.sets import MIXED_SET
 
 _CONTROLS = {"tokens_per_trace": "trace length", "tokens_per_character": "tokens per character"}
@@ -49,8 +39,7 @@ def correlation_section(captured: Captured) -> Panel:
             charts.scatter(points, f"Distance to {geo.anchor}", AXIS_TITLES[metric], captured.colours, fitted)
         )
         if scan["value"].notna().any():
-            rows = scan[["value", "low", "high"]].dropna().rename_axis("x").reset_index()
-            bands.append(charts.band(rows, "Layer", f"Pearson r with {metric.capitalize()}"))
+            bands.append(charts.band(scan, f"Pearson r with {metric.capitalize()}"))
     caption = (
         "One point for each thinking language, with its 95 % interval. A dashed line is fitted without the anchor."
     )

@@ -8,20 +8,10 @@ from lotinterp.analysis.pluralism import pluralism
 from lotinterp.progress import counted
 from lotinterp.readers.released import RELEASED
 from lotinterp.report import charts
-from lotinterp.report.content import (
-    Absent,
-    Figure,
-    Panel,
-    Table,
-    association,
-    counted_each,
-    difference,
-    extremes,
-    listed,
-    spelled,
-)
+from lotinterp.report.content import Absent, Figure, Panel, Table
 from lotinterp.report.sections.control import compliance_cautions, unfinished_cautions
 from lotinterp.report.subject import Subject
+from lotinterp.report.wording import association, counted_each, difference, extremes, listed, spelled
 from lotinterp.sets import MIXED_SET
 from lotinterp.traces import text_column
 
@@ -33,11 +23,14 @@ AXIS_TITLES = {
 }
 
 
+def few_common_cautions(table: pd.DataFrame, asked: int) -> list[str]:
+    common = table["questions"].max()
+    return [f"Only {common:,} of {asked:,} questions are common to all sets."] if 2 * common < asked else []
+
+
 def diversity_cautions(subject: Subject) -> list[str]:
     table, asked = subject.diversity, subject.arm.traces["question_id"].nunique()
-    cautions = []
-    if subject.analysis.questions == "common" and 2 * table["questions"].max() < asked:
-        cautions.append(f"Only {table['questions'].max():,} of {asked:,} questions are common to all sets.")
+    cautions = few_common_cautions(table, asked) if subject.analysis.questions == "common" else []
     unfinished = int((subject.arm.traces["finish"] != "stop").sum())
     if unfinished and subject.scoring.include_unfinished:
         cautions.append(f"Scoring admitted unfinished traces: {unfinished:,} of {len(subject.arm.traces):,}.")

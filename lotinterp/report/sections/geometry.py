@@ -5,10 +5,11 @@ import pandas as pd
 
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Figure, Panel, Table, counted_each, extremes, listed, number, spelled
+from lotinterp.report.content import Figure, Panel, Table
 from lotinterp.report.palette import MUTED
 from lotinterp.report.sections.control import compliance_cautions
 from lotinterp.report.subject import Captured
+from lotinterp.report.wording import counted_each, extremes, listed, number, spelled
 
 _FLOOR = "noise floor"
 _COLUMNS = {

@@ -7,22 +7,12 @@ import pandas as pd
 from lotinterp.analysis.correlation import correlate, correlate_layers
 from lotinterp.analysis.lens import early
 from lotinterp.report import charts
-from lotinterp.report.content import (
-    Absent,
-    Figure,
-    Irrelevant,
-    Panel,
-    Table,
-    association,
-    number,
-    p_value,
-    spelled,
-    strongest_layer,
-)
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.joined import internal_measures, joined_languages, joined_traces, outcomes
 from lotinterp.report.sections.geometry import floor_cautions
 from lotinterp.report.sections.lens import LATE_LAYER_CAUTION
 from lotinterp.report.subject import Captured
+from lotinterp.report.wording import association, number, p_value, spelled, strongest_layer
 
 _COLUMNS = {
     "measure": "Measure",
@@ -71,10 +61,8 @@ def internals_section(captured: Captured) -> Panel:
         # Distance against diversity has a section of its own.
         if measure != "distance" or outcome == "accuracy":
             panel.findings.append(text)
-            if len(curve := scan[["value", "low", "high"]].dropna().rename_axis("x").reset_index()):
-                bands.append(
-                    charts.band(curve, "Layer", f"r with {outcome}").properties(title=measure[0].upper() + measure[1:])
-                )
+            if scan["value"].notna().any():
+                bands.append(charts.band(scan, f"r with {outcome}").properties(title=measure[0].upper() + measure[1:]))
         rows.append(row)
     panel.findings = panel.findings or ["Only distance and diversity are measured, which have their own section."]
     if bands:

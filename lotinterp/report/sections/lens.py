@@ -8,14 +8,16 @@ from lotinterp.analysis.bootstrap import named, trace_means
 from lotinterp.analysis.lens import ALL_LAYERS, EARLY_LAYERS, lens_by_difficulty, lens_shares, main_scripts, text_shares
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import LEVEL, Absent, Figure, Irrelevant, Panel, Table, counted_each, extremes, number
-from lotinterp.report.palette import OTHER, script_colours
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
+from lotinterp.report.palette import script_colours
 from lotinterp.report.sections.control import compliance_cautions
+from lotinterp.report.shares import main_parts
 from lotinterp.report.subject import Captured
+from lotinterp.report.wording import LEVEL, counted_each, extremes, number
 from lotinterp.scripts.unicode import NO_SCRIPT
 from lotinterp.sets import set_labels
 
-_MOST_SCRIPTS, _LEAST_SHARE = 9, 0.01
+_MOST_SCRIPTS = 9
 LATE_LAYER_CAUTION = (
     "A late layer's lens mostly repeats the visible text, so it follows the text by construction. "
     "The correlation without the last quarter of the layers is the one that speaks of the inside."
@@ -79,13 +81,9 @@ def _share_intervals(captured: Captured, script: str) -> pd.DataFrame:
 
 def _stacked(shares: xr.DataArray, columns: int = 3) -> tuple[pd.DataFrame, charts.Chart]:
     """The shares of the scripts that occur, and their chart."""
-    peaks = shares.max(["language", "layer"]).to_series().nlargest(_MOST_SCRIPTS)
-    shown = list(peaks.index[peaks >= _LEAST_SHARE])
     rows = shares.to_dataframe().reset_index()
     rows = rows[rows["script"].isin(rows["script"][rows["share"] > 0])]
-    stacked = rows.assign(name=rows["script"].where(rows["script"].isin(shown), OTHER))
-    stacked = stacked.groupby(["language", "layer", "name"], sort=False)["share"].sum().reset_index()
-    order = sorted(stacked["name"].unique(), key=lambda name: (name in [OTHER, *NO_SCRIPT], -peaks.get(name, 0)))
+    stacked, order = main_parts(rows, "script", ["language", "layer"], _MOST_SCRIPTS, NO_SCRIPT)
     stacked = stacked.rename(columns={"language": "facet", "layer": "x"})
     return rows, charts.stacked_shares(stacked, "Layer", "Script", script_colours(order), columns)
 

@@ -6,12 +6,14 @@ from lotinterp.analysis.accuracy import accuracy
 from lotinterp.analysis.mixing import SEGMENTS
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table, counted_each, extremes, listed, number
-from lotinterp.report.palette import INK, OTHER
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
+from lotinterp.report.palette import INK
 from lotinterp.report.sections.accuracy import GROUPINGS
+from lotinterp.report.shares import main_parts
 from lotinterp.report.subject import Subject, arm_colours, arm_names, available
+from lotinterp.report.wording import counted_each, extremes, listed, number
 
-_LEAST_SHARE, _MOST_LANGUAGES = 0.01, 16
+_MOST_LANGUAGES = 16
 # Groups whose sizes differ by more than this factor.
 _UNEQUAL = 1.2
 _FEW_QUESTIONS = 5
@@ -80,8 +82,8 @@ def mixing_section(subject: Subject) -> Panel:
         Table("detector_floor", "The detector's floor", thinking.floor().reset_index()),
     ]
     if switches["rate"].notna().any():
-        rows = switches[["language", "position", "rate"]].set_axis(["name", "x", "y"], axis="columns")
-        chart = charts.lines(rows, "Position in the thinking", "Share of steps that switch", subject.colours)
+        titles = "Position in the thinking", "Share of steps that switch"
+        chart = charts.language_lines(switches, "position", "rate", *titles, subject.colours)
         panel.figures.append(
             Figure("switches", "How often the language changes from one known line to the next.", chart)
         )
@@ -92,10 +94,7 @@ def mixing_section(subject: Subject) -> Panel:
 
 def _main_languages(shares: pd.DataFrame, by: list[str], subject: Subject) -> tuple[pd.DataFrame, dict[str, str]]:
     """The shares with the rare languages as one, and the colours in the order of stacking."""
-    peaks = shares.groupby("detected")["share"].max().nlargest(_MOST_LANGUAGES)
-    names = shares["detected"].where(shares["detected"].isin(peaks.index[peaks >= _LEAST_SHARE]), OTHER)
-    rows = shares.assign(name=names).groupby([*by, "name"], sort=False)["share"].sum().reset_index()
-    order = sorted(rows["name"].unique(), key=lambda name: (name in (OTHER, "unknown"), -peaks.get(name, 0)))
+    rows, order = main_parts(shares, "detected", by, _MOST_LANGUAGES, ["unknown"])
     return rows, subject.palette.of(order)
 
 
@@ -123,7 +122,7 @@ def _add_grouping(panel: Panel, subject: Subject, name: str) -> None:
     for checked in available([subject], lambda own: own.checked).values():
         table = table.join(accuracy(checked, name).rename(index=str)[["accuracy", "accuracy_low", "accuracy_high"]])
         columns["accuracy"] = "Accuracy, %"
-        drawn.append(charts.intervals(table, "accuracy", "Accuracy, %", colours, (-3, 103)))
+        drawn.append(charts.intervals(table, "accuracy", "Accuracy, %", colours, charts.PERCENT))
     measured = table.dropna(subset="entropy")
     label = f"{name} {{}}".format if measured.index.str.isnumeric().all() else str
     if (fewest := measured["questions"].min()) < _FEW_QUESTIONS:
@@ -140,8 +139,7 @@ def _add_grouping(panel: Panel, subject: Subject, name: str) -> None:
     cells = subject.mixing([subject.language_column, name])
     summary = cells.summary().rename_axis(["language", name]).reset_index()
     if pd.api.types.is_numeric_dtype(summary[name]):
-        rows = summary[["language", name, "entropy"]].set_axis(["name", "x", "y"], axis="columns")
-        chart = charts.lines(rows, name.capitalize(), _ENTROPY, subject.colours)
+        chart = charts.language_lines(summary, name, "entropy", name.capitalize(), _ENTROPY, subject.colours)
         panel.figures.append(Figure(f"entropy-by-language-and-{name}", f"Entropy by language and {name}.", chart))
         _add_compositions(panel, subject, name)
     elif summary["entropy"].notna().any() and summary["language"].nunique() > 1:
@@ -175,10 +173,8 @@ def mixing_comparison_section(subjects: list[Subject]) -> Panel:
         means = ", ".join(f"{number(value)} for {name}" for name, value in shared.mean().items())
         basis = f"{counted(len(shared), 'language')}, at {counted(size, 'trace')} each"
         finding = f"Averaged over {basis}, the entropy is {means}. The differences are not tested."
-    points = table[["language", "arm", "entropy", "entropy_low", "entropy_high"]]
-    points = points.set_axis(["group", "name", "value", "low", "high"], axis="columns")
     caption = "Entropy of the thinking over all of each group's traces, with 95 % intervals over questions."
-    chart = charts.grouped_intervals(points, _ENTROPY, arm_colours(names))
+    chart = charts.grouped_intervals(table, "language", "entropy", _ENTROPY, arm_colours(names))
     columns = {
         "arm": "Model or condition",
         "language": "Language",

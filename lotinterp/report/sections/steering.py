@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lotinterp.analysis.accuracy import is_right
 from lotinterp.analysis.bootstrap import mean_intervals, named, percentages, trace_means
 from lotinterp.analysis.compliance import complies
 from lotinterp.analysis.diversity import compared_questions
 from lotinterp.report import charts
-from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table, number, spelled, with_interval
+from lotinterp.report.content import Absent, Figure, Irrelevant, Panel, Table
 from lotinterp.report.palette import series_colours
 from lotinterp.report.subject import Subject
+from lotinterp.report.wording import number, spelled, with_interval
 from lotinterp.sets import FREE_SET, set_labels
 
 _MEASURES = {
@@ -48,9 +50,7 @@ def _trace_measures(subject: Subject) -> pd.DataFrame:
         verdicts = complies(asked, traces["thinking_detected"], asked, known)
         columns.append(named(percentages(verdicts, *keys), "in_language"))
     if "verdict" in traces:
-        columns.append(
-            named(percentages((traces["verdict"] == "right").where(traces["verdict"].notna()), *keys), "accuracy")
-        )
+        columns.append(named(percentages(is_right(traces["verdict"]), *keys), "accuracy"))
     if "perplexity" in traces:
         logs = np.log(traces["perplexity"].astype("float64"))
         columns += [

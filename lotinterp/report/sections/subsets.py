@@ -6,9 +6,10 @@ from lotinterp.analysis.bootstrap import named
 from lotinterp.analysis.subsets import leave_k_out, scaling
 from lotinterp.progress import counted
 from lotinterp.report import charts
-from lotinterp.report.content import Figure, Irrelevant, Panel, Table, counted_each, extremes, spelled, with_interval
+from lotinterp.report.content import Figure, Irrelevant, Panel, Table
 from lotinterp.report.sections.diversity import diversity_cautions
 from lotinterp.report.subject import Subject, available
+from lotinterp.report.wording import counted_each, extremes, spelled, with_interval
 from lotinterp.sets import MIXED_SET
 
 _FEWEST_SAMPLES = 3

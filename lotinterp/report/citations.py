@@ -1,0 +1,47 @@
+"""The papers that the methods cite, and the methods as LaTeX with their bibliography."""
+
+import re
+from dataclasses import dataclass
+
+from lotinterp.report.latex import escaped
+
+LOT_PAPER, MIXING_PAPER = "Xu and Zhang (2026)", "Wang et al. (2025)"
+
+
+@dataclass(frozen=True)
+class Reference:
+    key: str
+    authors: tuple[str, ...]
+    title: str
+    year: int
+    arxiv: str
+
+
+REFERENCES = {
+    LOT_PAPER: Reference(
+        "xu2026language",
+        ("Shaoyang Xu", "Wenxuan Zhang"),
+        "Language of Thought Shapes Output Diversity in Large Language Models",
+        2026,
+        "2601.11227",
+    ),
+    MIXING_PAPER: Reference(
+        "wang2025language",
+        ("Mingyang Wang", "Lukas Lange", "Heike Adel", "Yunpu Ma", "Jannik Strötgen", "Hinrich Schütze"),
+        "Language Mixing in Reasoning Language Models: Patterns, Impact, and Internal Causes",
+        2025,
+        "2505.14815",
+    ),
+}
+
+
+def methods_files(paragraphs: list[str]) -> dict[str, bytes]:
+    """The paragraphs as LaTeX with natbib's citations, and their bibliography."""
+    names = re.compile("|".join(map(re.escape, REFERENCES)))
+    text = "\n\n".join(names.sub(lambda name: rf"\citet{{{REFERENCES[name[0]].key}}}", escaped(p)) for p in paragraphs)
+    entries = [
+        f"@misc{{{paper.key},\n  author = {{{' and '.join(paper.authors)}}},\n  title = {{{paper.title}}},\n"
+        f"  year = {{{paper.year}}},\n  eprint = {{{paper.arxiv}}},\n  archivePrefix = {{arXiv}},\n}}\n"
+        for paper in REFERENCES.values()
+    ]
+    return {"paper/methods.tex": f"{text}\n".encode(), "paper/references.bib": "\n".join(entries).encode()}
