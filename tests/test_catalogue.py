@@ -93,6 +93,20 @@ def test_bad_selections(name, options, message):
         load_task(name, **options)
 
 
+def test_rows_outside_the_default_subjects_are_counted(tmp_path, capsys):
+    rows = [{"question": "?", "choices": list("wxyz"), "answer": 0, "subject": s} for s in ("anatomy", "sociology")]
+    assert load_task("mmmlu", source=write(tmp_path / "en.jsonl", rows))["subject"].tolist() == ["sociology"]
+    assert "outside the paper's 18 subjects left out: 1" in capsys.readouterr().err
+
+
+def test_a_puzzles_id_does_not_depend_on_the_kind_of_file(tmp_path):
+    rows = [{"quiz": "Ann speaks.", "gold": "Ann: knight"}]
+    write(tmp_path / "en" / "train.jsonl", rows)
+    (tmp_path / "fr").mkdir()
+    pd.DataFrame(rows).to_excel(tmp_path / "fr" / "train.xlsx", index=False)
+    assert load_task("knights-and-knaves", source=tmp_path)["question_id"].tolist() == ["kk-train-1-0"] * 2
+
+
 def test_a_language_that_the_source_lacks_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no questions with input_language 'de', only en"):
         load_task("mgsm", source=write(tmp_path / "en.jsonl", sums([1])), languages=["en", "de"])

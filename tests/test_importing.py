@@ -103,6 +103,7 @@ def test_a_csv_from_pandas_keeps_its_lists_and_its_whole_numbers(write, tmp_path
     names = "trace_id sample given_correct thinking_end model"
     assert cells(read_traces(tmp_path / "a.csv"), names) == cells(read_traces(write(rows)), names)
     assert cells(read_traces(tmp_path / "a.csv"), "sample model") == [[3, "m"], [0, "m"], [1, "m"], [0, "m"]]
+    assert len(read_traces(tmp_path / "a.csv", columns={"response": "outputs"})) == 4
 
 
 def test_a_response_that_looks_like_a_list_stays_one_response(write):

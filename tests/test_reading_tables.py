@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from lotinterp.errors import InputError
 from lotinterp.readers.tables import read_table
+from lotinterp.scoring.judge import read_template
 
 COLUMNS = {"prompt": "prompt", "question": "prompt", "id": "id"}
 ROWS = [{"id": "007", "prompt": 'Ja, "so";\n好'}, {"id": "no", "prompt": "NA"}, {"id": "1e3", "prompt": "None"}]
@@ -113,3 +114,10 @@ def test_a_json_list_of_texts_is_a_list_of_prompts(tmp_path):
 def test_a_merged_cell_fills_its_rows(tmp_path):
     pd.DataFrame({"id": [7, 7], "prompt": ["a", "b"], "n": 0}).set_index(["id", "prompt"]).to_excel(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx", COLUMNS).rows["id"].tolist() == [7, 7]
+
+
+def test_a_judges_prompt_is_the_same_however_it_is_saved(tmp_path):
+    text = "Größe: {prompt}\n{answer}\nGrade adherence and quality."
+    (tmp_path / "a.txt").write_text(f"{text}\n\n", "utf-16", newline="\r\n")
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
+    assert read_template(tmp_path / "a.txt") == read_template(tmp_path / "a.txt.gz") == text

@@ -57,7 +57,8 @@ def controls(settings: GenerateSettings) -> dict[str, Control]:
     labels = thinking_languages(settings)
     for name in ("prefixes", "system_prompts", "instructions"):
         for key in getattr(settings, name):
-            if key != EVERY_LANGUAGE and not languages.find(key, [*labels, *phrases.thinking_prefixes()]):
+            for_every = key == EVERY_LANGUAGE and name != "prefixes"
+            if not for_every and not languages.find(key, [*labels, *phrases.thinking_prefixes()]):
                 raise InputError(f"{name} has text for {key!r}, which is not a thinking language here.")
     return {label: _control(label, settings, scripts) for label in labels or [""]}
 

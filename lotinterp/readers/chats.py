@@ -32,7 +32,7 @@ def as_list(value: Any) -> list[Any] | None:
 
 
 def _role(message: Record) -> str:
-    role = str(message.get("role") or message["from"]).lower()
+    role = str(message.get("from") or message["role"]).lower()
     return _ROLES.get(role, role)
 
 

@@ -89,12 +89,12 @@ def _read_rows(
 
     def watched() -> Records:
         for reached[0], record in chain([first], records):
-            yield reached[0], record
+            yield reached[0], _with_lists(record)
 
     try:
         for number, record, row in layout.rows(watched(), source):
             mapped = _mapped(record, row, columns, unseen) if columns else row
-            for trace in _unfolded(common | rename(number, _with_lists(mapped)), source):
+            for trace in _unfolded(common | rename(number, mapped), source):
                 numbers[len(rows)] = number
                 rows.append({**trace, **values})
     except InputError as error:

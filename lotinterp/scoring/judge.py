@@ -48,7 +48,7 @@ def read_judgement(reply: str) -> float | None:
 
 class Judge:
     def __init__(self, settings: ScoreSettings, load: LoadSettings, revisions: dict[str, str]) -> None:
-        self._template, self._budget = _template(settings.judge_prompt), settings.judge_tokens
+        self._template, self._budget = read_template(settings.judge_prompt), settings.judge_tokens
         # A name with no owner, such as gpt-4o-mini, is a service's own.
         hosted = "/" not in settings.judge and not Path(settings.judge).exists()
         served = settings.judge_engine == "openai" or (
@@ -80,7 +80,8 @@ class Judge:
         return re.sub(r"\{(prompt|answer)\}", lambda found: prompt if found[1] == "prompt" else answer, self._template)
 
 
-def _template(path: str | None) -> str:
+def read_template(path: str | Path | None) -> str:
+    """The prompt in a file, or with None the built-in one."""
     # Editors differ in the line ends that they leave, and the text is part of the judge's identity.
     template = PROMPT if path is None else whole_text(Path(path)).strip()
     if "{answer}" not in template or not all(part in template.casefold() for part in _PARTS):

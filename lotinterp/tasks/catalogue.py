@@ -10,6 +10,7 @@ import pandas as pd
 from lotinterp.errors import InputError, suggestion
 from lotinterp.hashing import digest
 from lotinterp.languages import find
+from lotinterp.progress import note
 from lotinterp.readers.source import column_key
 from lotinterp.tasks import mgsm, mmmlu
 from lotinterp.tasks.knights import generated, published, wording
@@ -68,9 +69,12 @@ def load_task(
     origin = str(source or name)
     questions = _select(questions, "input_language", list(labels), origin)
     if task.group == "subject" and not subjects:
-        questions = questions[questions["subject"].isin(mmmlu.PAPER_SUBJECTS)]
-        if questions.empty:
+        studied = questions["subject"].isin(mmmlu.PAPER_SUBJECTS)
+        if not studied.any():
             raise InputError(f"{origin}: none of the paper's 18 subjects is here. Name the subjects, or 'all'.")
+        if not studied.all():
+            note(f"{origin}: rows outside the paper's 18 subjects left out: {(~studied).sum():,}.")
+        questions = questions[studied]
     elif task.group:
         questions = _select(questions, task.group, groups, origin)
     _check_pairing(questions, origin)

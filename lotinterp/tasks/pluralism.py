@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 
 from lotinterp.errors import InputError
+from lotinterp.progress import note
 from lotinterp.readers.cells import unpacked
 from lotinterp.tasks.extraction import extract_answer
 from lotinterp.traces import Place
@@ -90,7 +91,10 @@ def blend_questions(rows: pd.DataFrame) -> pd.DataFrame:
 
 def wvs_questions(rows: pd.DataFrame) -> pd.DataFrame:
     """From GlobalOpinionQA: its World Values Survey questions."""
-    rows = rows[rows["source"] == "WVS"].dropna(subset="question").drop_duplicates("question")
+    survey = rows[rows["source"] == "WVS"]
+    rows = survey.dropna(subset="question").drop_duplicates("question")
+    if len(rows) < len(survey):
+        note(f"wvs: rows with no question or a repeated one left out: {len(survey) - len(rows):,}.")
     return pd.DataFrame({"prompt": rows["question"], "options": rows["options"].map(ast.literal_eval)})
 
 
