@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from lotinterp.errors import InputError
 from lotinterp.tasks import instructions
 from lotinterp.tasks.extraction import extract_answer
-from lotinterp.tasks.knights.solutions import Person, read_roles
+from lotinterp.tasks.knights.roles import read_roles
+from lotinterp.tasks.knights.solutions import Person
 
 CHOICES = {
     "C": [

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from lotinterp.errors import InputError
 from lotinterp.tasks.catalogue import load_task
 from lotinterp.tasks.checking import check_answers
-from lotinterp.tasks.knights.solutions import Person, parse_solution, read_roles, write_solution
+from lotinterp.tasks.knights.roles import read_roles
+from lotinterp.tasks.knights.solutions import Person, parse_solution, write_solution
 from lotinterp.tasks.knights.wording import NAMES
 
 TASK = "knights-and-knaves"

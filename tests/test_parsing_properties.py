@@ -21,9 +21,11 @@ from lotinterp.settings import CaptureSettings, EngineSettings, GenerateSettings
 from lotinterp.study.study_file import SECTIONS, read_study
 from lotinterp.tasks.extraction import extract_answer
 from lotinterp.tasks.golds import gold_letter, gold_number
-from lotinterp.tasks.knights.solutions import Person, parse_solution, read_roles
+from lotinterp.tasks.knights.roles import read_roles
+from lotinterp.tasks.knights.solutions import Person, parse_solution
 from lotinterp.tasks.knights.wording import LANGUAGES, NAMES, WORDINGS
-from lotinterp.tasks.pluralism import chosen_option, with_outcomes
+from lotinterp.tasks.pluralism import chosen_option
+from lotinterp.tasks.surveys import with_outcomes
 
 CASES = st.sampled_from([str, str.upper, str.lower, str.title])
 

@@ -9,7 +9,8 @@ from lotinterp.errors import InputError
 from lotinterp.tasks.catalogue import TASKS
 from lotinterp.tasks.extraction import extract_answer
 from lotinterp.tasks.golds import OPTION_INDEX, gold_letter, gold_number
-from lotinterp.tasks.knights.solutions import Person, parse_solution, read_roles, write_solution
+from lotinterp.tasks.knights.roles import read_roles
+from lotinterp.tasks.knights.solutions import Person, parse_solution, write_solution
 from lotinterp.traces import text_column
 
 VERDICTS = ("right", "wrong", "no answer")

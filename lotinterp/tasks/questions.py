@@ -13,8 +13,8 @@ from lotinterp.readers.tables import read_table
 from lotinterp.readers.trace_columns import settle_labels, spellings
 from lotinterp.settings import QuestionSettings
 from lotinterp.tasks.catalogue import TASKS, load_task
-from lotinterp.tasks.pluralism import blend_questions, with_outcomes, wvs_questions
 from lotinterp.tasks.sources import download
+from lotinterp.tasks.surveys import blend_questions, with_outcomes, wvs_questions
 from lotinterp.traces import Place, derive_question_ids, text_column
 
 Prompts: TypeAlias = str | Path | Sequence[str] | pd.DataFrame

@@ -1,0 +1,29 @@
+"""Traces grouped by a column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lotinterp import languages
+from lotinterp.errors import InputError, suggestion
+from lotinterp.traces.columns import ARM, LANGUAGES
+
+
+def group_labels(traces: pd.DataFrame, by: str) -> pd.Series:
+    """A column as group labels, missing where it is empty. Spellings of one language become one label."""
+    if by not in traces:
+        raise InputError(f"The traces have no column {by!r}. {suggestion(by, map(str, traces.columns))}")
+    column = traces[by]
+    if by in LANGUAGES:
+        column = column.map(languages.first_spellings(column.dropna().unique()))
+    return column.where(column != "")
+
+
+def refuse_pooling(traces: pd.DataFrame, by: Sequence[str]) -> None:
+    """Raise if a group of `by` holds traces of several models or conditions."""
+    groups = [np.zeros(len(traces)), *(group_labels(traces, name) for name in by)]
+    for name in ARM:
+        if name in traces and (traces[name].groupby(groups, dropna=False).nunique() > 1).any():
+            values = ", ".join(map(repr, traces[name].dropna().unique()[:5]))
+            raise InputError(f"This would pool traces whose {name} differs ({values}). Select one {name} first.")

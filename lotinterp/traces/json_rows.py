@@ -1,0 +1,17 @@
+"""A table's rows as JSON."""
+
+import pandas as pd
+
+
+def rows_as_json(frame: pd.DataFrame) -> list[str]:
+    if frame.empty:
+        return []
+    # Joining tables turns a column of whole numbers with gaps into floats. 2 must still be written as 2.
+    whole = [name for name, column in frame.select_dtypes("float").items() if _all_whole(column.dropna())]
+    frame = frame.astype(dict.fromkeys(whole, "Int64"))
+    text = frame.to_json(orient="records", lines=True, force_ascii=False, double_precision=15, date_format="iso")
+    return text.rstrip("\n").split("\n")
+
+
+def _all_whole(numbers: pd.Series) -> bool:
+    return bool(((numbers == numbers.round()) & (numbers.abs() < 2**53)).all())
