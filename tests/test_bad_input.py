@@ -55,6 +55,7 @@ BAD_TRACES = {
     "empty.jsonl": ("", "holds no rows"),
     "cut.jsonl": (lines(TRACE) + '{"prompt": "a', "line 2: not valid JSON: EOF while parsing a string at column 13"),
     "pretty.jsonl": (json.dumps([TRACE], indent=1), "line 1: .*belongs in a .json file"),
+    "hollow.jsonl": ("{}\n", "line 1: a trace needs .*found nothing"),
     "numbers.jsonl": ("1\n", "line 1: expected a JSON object"),
     "deep.jsonl": ("[" * 100_000, "line 1: .*nested too deeply"),
     "bare.jsonl": (lines(TRACE, {"prompt": "a"}), "line 2: a trace needs"),

@@ -1,6 +1,8 @@
 import json
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from lotinterp.errors import InputError
@@ -104,6 +106,13 @@ def test_a_csv_from_pandas_keeps_its_lists_and_its_whole_numbers(write, tmp_path
     assert cells(read_traces(tmp_path / "a.csv"), names) == cells(read_traces(write(rows)), names)
     assert cells(read_traces(tmp_path / "a.csv"), "sample model") == [[3, "m"], [0, "m"], [1, "m"], [0, "m"]]
     assert len(read_traces(tmp_path / "a.csv", columns={"response": "outputs"})) == 4
+
+
+def test_long_ids_in_a_column_with_gaps_are_not_rounded(write, tmp_path):
+    rows = [{"question_id": number, "response": "a"} for number in (2**60, 2**60 + 1, None)]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    for path in (write(rows), tmp_path / "a.parquet"):
+        assert read_traces(path)["question_id"].tolist()[:2] == [str(2**60), str(2**60 + 1)]
 
 
 def test_a_response_that_looks_like_a_list_stays_one_response(write):

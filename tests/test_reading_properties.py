@@ -8,7 +8,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import lotinterp as lot
@@ -210,6 +210,7 @@ def packed_files(folder):
     return sorted(folder.glob("a.*"))
 
 
+@example(2, 50, b"\x80", False)
 @given(st.integers(0, 3), st.integers(0, 999), st.binary(max_size=4), st.booleans())
 def test_damaged_bytes_are_read_or_refused_by_name(packed_files, index, place, noise, cut):
     data, path = packed_files[index].read_bytes(), packed_files[index].with_name(f"b{packed_files[index].name}")

@@ -23,14 +23,15 @@ _BYTES_PER_CELL = 8
 
 
 def _parquet(path: Path, _: Mapping[str, str]) -> Source:
-    with reading(path, pa.ArrowException):
+    # pandas keeps JSON of its own in the file, and trusts it.
+    with reading(path, pa.ArrowException, ValueError, KeyError, TypeError):
         held = pq.read_metadata(path)
         size = sum(held.row_group(group).total_byte_size for group in range(held.num_row_groups))
         # A run of equal values takes no room in the file.
         check_unpacked_size(path, max(size, _BYTES_PER_CELL * held.num_rows * held.num_columns))
-        frame = pd.read_parquet(path)
-    named_index = [name for name in frame.index.names if name is not None and name not in frame]
-    return Source(path, "row", enumerate(frame.reset_index(named_index).to_dict("records"), 1))
+        frame = pd.read_parquet(path, to_pandas_kwargs={"integer_object_nulls": True})
+        named_index = [name for name in frame.index.names if name is not None and name not in frame]
+        return Source(path, "row", enumerate(frame.reset_index(named_index).to_dict("records"), 1))
 
 
 def _inspect_archive(path: Path, _: Mapping[str, str]) -> Source:

@@ -36,7 +36,17 @@ def read_table(path: Path, columns: Mapping[str, str], plain_text_column: str | 
     rows = {number: rename(number, record) for number, record in objects(source)}
     for what, count in (+source.remarks).items():
         note(f"{path}: {what}: {count:,}.")
-    return Table(path, pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).infer_objects(), source.unit)
+    return Table(path, as_frame(list(rows.values())).set_axis(list(rows)), source.unit)
+
+
+def as_frame(rows: list[Record]) -> pd.DataFrame:
+    given = pd.DataFrame(rows, dtype=object)
+    frame = given.infer_objects()
+    # Whole numbers with gaps become floats, in which long ids would be rounded into each other.
+    for name, column in frame.select_dtypes("float").items():
+        if column.abs().max() >= 2**53:
+            frame[name] = given[name]
+    return frame
 
 
 def objects(source: Source) -> Iterator[tuple[int, Record]]:

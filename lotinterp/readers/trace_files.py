@@ -13,7 +13,7 @@ from lotinterp.readers.column_mapping import mapped_row, under_our_names
 from lotinterp.readers.containers import open_source
 from lotinterp.readers.layouts import LAYOUTS, Records, header_columns
 from lotinterp.readers.source import Record, Source, column_key
-from lotinterp.readers.tables import Renamer, objects
+from lotinterp.readers.tables import Renamer, as_frame, objects
 from lotinterp.readers.trace_columns import NAMES, number_questions, settle_values
 from lotinterp.readers.unfolding import unfolded, with_lists
 from lotinterp.traces import TEXTS, Place, as_traces
@@ -45,7 +45,7 @@ def read_trace_file(
     def place(row: Hashable) -> str:
         return source.place(numbers[row])
 
-    frame = pd.DataFrame(rows, dtype=object).infer_objects()
+    frame = as_frame(rows)
     del rows
     settle_values(frame, place, source.remarks)
     if numbering := number_questions(frame, place):

@@ -51,7 +51,7 @@ def as_traces(table: pd.DataFrame, place: Place | None = None) -> pd.DataFrame:
 
 def _check_content(table: pd.DataFrame, place: Place) -> None:
     content = [name for name in ("thinking", "answer", "response", "token_ids") if name in table]
-    if table.empty:
+    if not len(table):
         raise InputError("The table holds no traces.")
     absent = table[content].isna().all(axis="columns")
     if absent.any():
