@@ -14,7 +14,7 @@ from lotinterp.run.scores import SCORE_COLUMN
 from lotinterp.sets import answer_chains
 from lotinterp.settings import CaptureSettings, ScoreSettings
 from lotinterp.store.manifest import Manifest
-from lotinterp.store.shards import ShardWriter
+from lotinterp.store.writer import ShardWriter
 
 LINES = {
     "en": "Let me think about which option fits best here.",
