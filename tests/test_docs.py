@@ -1,39 +1,142 @@
 """The manual against the product."""
 
+import glob
+import os
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
+import pytest
+import torch
+import yaml
+from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer
+
 import lotinterp as lot
-from docs import settings_page
-from tests.tiny import SMOL, sample_traces
+from docs.references import PAGES
+from lotinterp.cli import app
+from lotinterp.report import citations
+from lotinterp.scoring import detector
+from lotinterp.settings import ScoreSettings
+from tests.detectors import LID
+from tests.tiny import MINILM, TEXTS, byte_level_tokenizer, tiny_model
 
 ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+MANUAL = [README, *(ROOT / name for name in re.findall(r"^\| \[.*?\]\((\S+\.md)\)", README.read_text("utf-8"), re.M))]
 
 
-def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+def blocks(page):
+    """Each block's language and code, and the file that the line above it says to save it as."""
+    found = re.findall(r"(?:Save this as `(\S+)`:\n\n)?^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    return [(language, code, name) for name, language, code in found]
 
 
-def test_the_settings_page_is_current():
-    assert settings_page.PAGE.read_text(encoding="utf-8") == settings_page.page()
+def commands(code):
+    return [words for line in code.replace("\\\n", "").splitlines() if (words := shlex.split(line, comments=True))]
 
 
-def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_the_generated_pages_are_current(path):
+    assert path.read_text(encoding="utf-8") == PAGES[path](), "run: make docs"
 
 
-def test_the_readmes_example_runs_and_plain_h5py_reads_its_store(tiny_folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    sample_traces().to_json("traces.jsonl", orient="records", lines=True)
+def test_every_page_is_listed_and_every_link_leads_somewhere():
+    assert set(ROOT.glob("docs/*.md")) <= set(MANUAL)
+    for page in MANUAL:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M) if anchor else [""]
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{page.name}: {anchor}"
+
+
+def test_every_block_is_of_a_known_kind_and_every_command_parses():
+    for page in MANUAL:
+        for language, code, _ in blocks(page):
+            assert language in ("sh", "python", "bash", "toml", "text"), f"{page.name}: {code}"
+            for program, *words in commands(code) if language in ("sh", "bash") else []:
+                if program == "lotinterp":
+                    app.parse_args(words, exit_on_error=False)
+                elif program == "make":
+                    assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+
+
+def test_the_citation_file_credits_the_papers_as_the_report_does():
+    cited = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
+    assert cited["version"] == lot.__version__
+    assert [
+        (paper["title"], tuple(f"{name['given-names']} {name['family-names']}" for name in paper["authors"]))
+        for paper in cited["references"]
+    ] == [(paper.title, paper.authors) for paper in citations.REFERENCES.values()]
+
+
+def stand_in_model(folder):
+    """A tiny random model that closes its thinking and ends its answer, each after a dozen tokens or so."""
+    byte_level_tokenizer().save_pretrained(folder)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["</think>"])
+    module = tiny_model("phi", num_hidden_layers=20, initializer_range=0.05, max_position_embeddings=1024)
+    with torch.no_grad():
+        module.lm_head.bias.zero_()[[len(tokenizer) - 1, tokenizer.eos_token_id]] = torch.tensor([1.2, 0.7])
+    module.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """What the manual's reader has. A folder of a model's name takes the place of the model on the hub."""
+    folder, scorers = tmp_path_factory.mktemp("desk"), ScoreSettings()
+    stand_in_model(folder / "Qwen/Qwen3-8B")
+    pairs = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    small = {scorers.embedder: MINILM, scorers.classifier: pairs, "microsoft/deberta-v3-large": pairs}
+    for name, stand_in in small.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).symlink_to(snapshot_download(stand_in, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
+    (folder / "prompts.txt").write_text("".join(f"Name thing number {number}.\n" for number in range(6)))
+    traces = pd.DataFrame(
+        {
+            "question_id": number,
+            "prompt": f"{TEXTS[code]} {number}",
+            "thinking": f"{TEXTS[code][number:]}\n{TEXTS['en']}\n{TEXTS['zh']}",
+            "answer": f"The answer is {number % 2}.",
+            "gold": "1",
+            "input_language": code,
+            "difficulty": 2 + number % 3,
+        }
+        for code in ("en", "de", "ru", "zh")
+        for number in range(10)
+    )
+    traces.to_json(folder / "traces.jsonl", orient="records", lines=True)
+    traces.rename(columns={"thinking": "raw"}).drop(columns="answer")[10:20].to_csv(folder / "mine.csv", index=False)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, desk, cli, monkeypatch):
+    """Later pages use the runs of earlier ones."""
+    monkeypatch.chdir(desk)
+    monkeypatch.setattr(detector, "_download", lambda: Path(LID))
     names = {}
-    exec(code_blocks("README.md", "python")[0].replace(SMOL, tiny_folder), names)
-    exec(code_blocks("docs/formats.md", "python")[0], plain := {"STORE": names["store"].path})
-    assert plain["means"].shape == names["store"].means().shape == (6, 3, 32)
+    for language, code, name in blocks(page):
+        if name:
+            Path(name).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        for program, *words in commands(code) if language == "sh" else []:
+            status, _, error = cli(*(found for word in words for found in sorted(glob.glob(word)) or [word]))  # noqa: PTH207
+            assert (program, status) == ("lotinterp", 0), f"{words}: {error}"
 
 
-def test_the_example_study_is_valid(tmp_path):
-    (tmp_path / "prompts.csv").write_text("prompt\nWhy?\n")
-    (tmp_path / "study.toml").write_text(code_blocks("docs/studies.md", "toml")[0])
-    assert lot.estimate_study(tmp_path / "study.toml", activations=False)["traces"].tolist() == [60] * 4
+@pytest.mark.slow
+def test_the_job_file_does_one_shard_in_an_array_and_the_rest_outside_one(small_study, tmp_path):
+    job = ["bash", ROOT / "docs/study.sbatch", *small_study[0][1:], "--out", tmp_path]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(job, env=environment | {"SLURM_ARRAY_TASK_ID": "0"}, check=True)
+    assert len(lot.read_traces(tmp_path)) in (6, 9)
+    subprocess.run(job, env=environment, check=True)
+    assert lot.status(tmp_path).complete

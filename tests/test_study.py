@@ -165,3 +165,18 @@ def test_a_mistake_gets_status_2_and_one_message(command, message, tiny_folder, 
     assert (status, output) == (2, "")
     assert message in line
     assert not (tmp_path / "run").exists()
+
+
+def test_a_misspelt_language_is_refused_in_single_in_and_in_a_glossary(tiny_folder, tmp_path):
+    with pytest.raises(lot.InputError, match="'Germn', which is no language"):
+        lot.generate(tiny_folder, ["Why?"], tmp_path / "run", think_in="en,German", single_in="en,Germn")
+    (tmp_path / "terms.csv").write_text("term,language,translation\nknight,de,Ritter\nknave,Germn,Schurke\n")
+    with pytest.raises(lot.InputError, match="line 3: 'Germn' is not a known language"):
+        lot.translate(tiny_folder, ["Why?"], "de", tmp_path / "run", glossary=str(tmp_path / "terms.csv"))
+
+
+def test_a_deeply_nested_column_is_stored_whole(tmp_path):
+    nested = json.loads("[" * 60 + "1" + "]" * 60)
+    (tmp_path / "traces.jsonl").write_text(json.dumps({"thinking": "So.", "tree": nested}))
+    lot.import_traces(tmp_path / "traces.jsonl", tmp_path / "run")
+    assert lot.read_traces(tmp_path / "run")["tree"].tolist() == [nested]

@@ -41,7 +41,8 @@ def _as_arrow(column: pd.Series) -> Any:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return None
-    return None if "struct" in str(array.type) else array
+    # Parquet writes deeper lists than it reads.
+    return None if "struct" in str(array.type) or str(array.type).count("list<") > 8 else array
 
 
 def _read_table(path: Path) -> pa.Table:

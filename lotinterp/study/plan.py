@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from lotinterp import languages
-from lotinterp.errors import InputError
+from lotinterp.errors import InputError, suggestion
 from lotinterp.generation.backends import Backend
 from lotinterp.generation.controls import Control, controls, thinking_languages
 from lotinterp.generation.engine import Trace
@@ -35,6 +35,10 @@ def single_languages(settings: GenerateSettings) -> list[str]:
         return []
     if not settings.single_in or settings.translate_prompts:
         return labels
+    # A known language may be absent, where a flag has cut think_in down.
+    for wanted in settings.single_in:
+        if not (languages.find(wanted, labels) or languages.usual_script(wanted)):
+            raise InputError(f"single_in names {wanted!r}, which is no language. {suggestion(wanted, labels)}")
     return [found for wanted in settings.single_in if (found := languages.find(wanted, labels))]
 
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from lotinterp.errors import InputError
 from lotinterp.progress import note
+from lotinterp.readers.containers import TABLE_FILE
 from lotinterp.readers.hub_datasets import is_dataset
 from lotinterp.readers.trace_files import TraceFile, read_trace_file
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import carry_scores
 from lotinterp.run.stored_traces import required_traces
-from lotinterp.tasks.sources import TABLE_FILE
 
 
 def read_traces(

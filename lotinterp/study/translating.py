@@ -89,6 +89,8 @@ def _read_glossary(path: str | None) -> pd.DataFrame:
     terms = pd.DataFrame({name: text_column(table.rows, name, table.place).str.strip() for name in _GLOSSARY_COLUMNS})
     if (incomplete := (terms == "").any(axis="columns")).any():
         raise InputError(f"{table.place(incomplete.idxmax())}: a glossary needs a term, a language and a translation.")
+    if (unknown := terms["language"].map(languages.usual_script).isna()).any():
+        raise InputError(f"{table.place(row := unknown.idxmax())}: {terms['language'][row]!r} is not a known language.")
     return terms
 
 
