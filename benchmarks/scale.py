@@ -1,10 +1,11 @@
 """How the steps that run no model grow, from a paper's 22,500 traces of 1,000 tokens to ten times as many.
 
-The traces are canned, the store has 4 layers of 16, and the scores are made up. All else is the product.
+The traces are canned, the store has 3 layers of 32, and the scores are made up. All else is the product.
 """
 
 import argparse
 import os
+import resource
 import tempfile
 import time
 from contextlib import nullcontext
@@ -20,15 +21,17 @@ import lotinterp as lot
 from benchmarks.geometry import LANGUAGES
 from lotinterp.generation.backends import TokenBackend
 from lotinterp.run.folder import Run
+from lotinterp.run.parts import PartWriter
+from lotinterp.run.scores import CARRIED
 from lotinterp.scoring.diversity_scorer import DiversityScorer
 from lotinterp.settings import LoadSettings, ScoreSettings
-from lotinterp.store.manifest import Manifest
 from lotinterp.store.writer import ShardWriter
 from lotinterp.study import scoring
 from tests.tiny import save_tiny_model
 
+# What five seconds leave, at 5,000 tokens a second.
+TRACES_IN_A_FILE = 25
 RANDOM = np.random.default_rng(0)
-IDS = RANDOM.integers(10, 400, 1000).astype(np.int32)
 
 
 def canned_traces(dialogues, sampling, tick):
@@ -42,21 +45,29 @@ def canned_traces(dialogues, sampling, tick):
 def canned_dialogue(self, prompt, control, seed):
     yield from ()
     texts = {"thinking": f"Thought number {seed}.\n" * 90, "answer": f"Answer {seed}. " * 20}
-    return texts | {"finish": "stop", "token_ids": IDS, "thinking_start": 50, "thinking_end": 850}
+    ids = np.random.default_rng(seed).integers(10, 400, 1000, np.int32)
+    return texts | {"finish": "stop", "token_ids": ids, "thinking_start": 50, "thinking_end": 850}
 
 
 def made_up_cosines(sets):
     return [RANDOM.uniform(0.5, 0.9, (len(answers),) * 2) for answers in sets]
 
 
-def add_store(traces, folder):
-    shape = {"layers": [0, 1, 2, 3], "model_layers": 4, "hidden": 16, "scripts": [], "tokenizer": ""}
-    settings = {"lens": False, "token_states": False, "site": "block", "span": "thinking"}
-    Manifest(model="random", model_identity="", settings=settings, **shape).write(folder)
-    rows = traces.assign(source_row=traces.index, tokens=800, characters=3000, cut=False)
-    for start in range(0, len(rows), 400):
-        with ShardWriter(folder, {}) as writer:
-            writer.add(part := rows[start : start + 400], {"means": RANDOM.random((len(part), 4, 16), np.float32)})
+def add_in_small_parts(self, rows):
+    self._rows += rows
+    if len(self._rows) >= TRACES_IN_A_FILE:
+        self.save()
+
+
+def add_store(model, run):
+    """One shard of very many is really captured, and the rest is made up."""
+    store = lot.dump(model, run, shard="0/100000")
+    traces = lot.read_traces(run).drop(columns=CARRIED, errors="ignore")
+    rows = traces.assign(source_row=traces.index, tokens=800, span_start=50, span_end=850, characters=3000, cut=False)
+    for start in range(0, len(rows), TRACES_IN_A_FILE):
+        with ShardWriter(store.path, {}) as writer:
+            part = rows[start : start + TRACES_IN_A_FILE]
+            writer.add(part, {"means": RANDOM.random((len(part), 3, 32), np.float32)})
 
 
 def steps(folder, model, questions):
@@ -64,7 +75,8 @@ def steps(folder, model, questions):
     scores = ScoreSettings(equivalence="cosine", embedder=model)
 
     def generate():
-        return lot.generate(model, prompts, run, think_in=LANGUAGES.split(), samples=15, sampling="single,mixed")
+        with patch.object(PartWriter, "add", add_in_small_parts):
+            lot.generate(model, prompts, run, think_in=LANGUAGES.split(), samples=15, sampling="single,mixed")
 
     def score():
         with patch.object(scoring, "_detect_languages", lambda *_: False):
@@ -77,15 +89,18 @@ def steps(folder, model, questions):
     traces = lot.read_traces(run)
     yield "read_traces", lambda: lot.read_traces(run)
     yield "diversity, with its bootstrap", lambda: lot.diversity(traces, mixed=True)
-    add_store(
-        traces[["trace_id", "question_id", "prompt", "thinking", "answer", "token_ids"]], run / "activations" / "store"
-    )
+    add_store(model, run)
     traces[["prompt", "thinking", "answer", "thinking_language"]].to_json(
         folder / "file.jsonl", orient="records", lines=True
     )
     traces = None
     yield "open_store and geometry", lambda: lot.geometry(lot.open_store(run))
+    yield "dump again", lambda: lot.dump(model, run)
+    yield "probe", lambda: lot.probe(run)
+    yield "status", lambda: lot.status(run)
     yield "report", lambda: lot.write_report(run)
+    yield "export", lambda: lot.export_run(run, folder / "table.parquet")
+    yield "merge", lambda: lot.merge_runs([run], folder / "merged")
     yield "import", lambda: lot.import_traces(folder / "file.jsonl", folder / "imported")
 
 
@@ -100,11 +115,13 @@ def main():
     ):
         for questions in parser.parse_args().questions:
             with tempfile.TemporaryDirectory() as folder:
-                for name, step in steps(Path(folder), save_tiny_model(Path(folder) / "model"), questions):
+                model = save_tiny_model(Path(folder) / "model", max_position_embeddings=2048)
+                for name, step in steps(Path(folder), model, questions):
                     start = time.perf_counter()
                     step()
                     seconds.setdefault(f"{225 * questions:,} traces", {})[name] = time.perf_counter() - start
     print(pd.DataFrame(seconds).round(1).to_string())
+    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at peak")
 
 
 if __name__ == "__main__":

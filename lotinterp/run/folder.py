@@ -28,6 +28,8 @@ class Run:
     settings: dict[str, Any]
     record: Record
     on_damage: OnDamage = refuse
+    # The generated traces, by the parts that they were read from.
+    read_before: dict[frozenset[Path], Any] = field(default_factory=dict, init=False, repr=False)
     # As they were last read or saved. Only what differs from these is this command's to write.
     _saved: dict[str, Any] = field(default_factory=dict, init=False)
     _saved_draws: list[Draw] = field(default_factory=list, init=False)

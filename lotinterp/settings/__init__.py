@@ -1,147 +1,17 @@
 """Every setting, declared once for study files, command-line flags and keyword arguments."""
 
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
-from pydantic_core import from_json
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lotinterp.errors import InputError, closest, suggestion
+from lotinterp.errors import InputError
+from lotinterp.settings.parsing import Names, NamesOrPaths, Numbers, Settings, comma_separated, parsed_options
+from lotinterp.settings.parsing import sort_settings as sort_settings
 
-MOST_LAYERS = 1000
 MOST_LANGUAGES = 1000
 MOST_SAMPLES = 100_000
 MOST_TOKENS = 10_000_000
-_SECRET = re.compile(r"api.?key|hf.?token|password|secret|authorization", re.IGNORECASE)
-
-
-def _comma_separated(value: Any, stays_whole: Callable[[str], bool] = lambda _: False) -> Any:
-    items = [value] if isinstance(value, str | int | os.PathLike) else value
-    if isinstance(items, Mapping) or not hasattr(items, "__iter__"):
-        return value
-    items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
-    split = [item.split(",") if isinstance(item, str) and not stays_whole(item) else [item] for item in items]
-    flat = [part.strip() if isinstance(part, str) else part for parts in split for part in parts]
-    return [part for part in flat if part != ""]
-
-
-def _with_ranges(value: Any) -> Any:
-    items = _comma_separated(value)
-    if not isinstance(items, list):
-        return items
-    numbers: list[Any] = []
-    for item in items:
-        span = re.fullmatch(r"(\d+) ?- ?(\d+)", str(item))
-        if span and not int(span[1]) <= int(span[2]) < MOST_LAYERS:
-            raise ValueError(f"a range must rise and end below {MOST_LAYERS}")
-        numbers += range(int(span[1]), int(span[2]) + 1) if span else [item]
-        if isinstance(item, bool) or len(numbers) > MOST_LAYERS:
-            raise ValueError(f"give at most {MOST_LAYERS} whole numbers")
-    return numbers
-
-
-def _engine_options(options: dict[str, Any]) -> dict[str, Any]:
-    """A flag's value arrives as text, and is read as JSON where it is that."""
-    parsed = {}
-    for name, value in options.items():
-        with suppress(ValueError, TypeError):
-            value = from_json({"True": "true", "False": "false"}.get(value, value))
-        parsed[name.replace("-", "_")] = value
-    if secret := next(filter(_SECRET.search, _keys_within(parsed)), None):
-        raise InputError(f"engine_options are saved with the run, so {secret} belongs in an environment variable.")
-    return parsed
-
-
-def _keys_within(table: Any) -> Iterator[str]:
-    for key, value in table.items() if isinstance(table, dict) else ():
-        yield str(key)
-        yield from _keys_within(value)
-
-
-Names = Annotated[list[str], BeforeValidator(_comma_separated)]
-# A folder's name may hold a comma.
-NamesOrPaths = Annotated[list[str], BeforeValidator(lambda value: _comma_separated(value, os.path.exists))]
-Numbers = Annotated[list[int], BeforeValidator(_with_ranges)]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _plain_value(cls, value: Any, info: ValidationInfo) -> Any:
-        kind = cls.model_fields[str(info.field_name)].annotation
-        # Pydantic would count true as 1.
-        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
-            raise ValueError("this setting is no switch")
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any], source: str = "") -> Self:
-        """Validate, with one message for the first mistake."""
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise InputError(f"{source}{': ' if source else ''}{cls.explain(error)}") from error
-
-    @classmethod
-    def explain(cls, error: ValidationError) -> str:
-        mistake = error.errors()[0]
-        parts = [part for part in mistake["loc"] if isinstance(part, str)]
-        if mistake["type"] == "extra_forbidden":
-            return f"unknown setting {'.'.join(parts)!r}. {cls._advice('.'.join(parts[:-1]), parts[-1])}"
-        # Pydantic adds the member of a union to the place.
-        name = ".".join(part for part in parts if part not in ("str", "list[str]"))
-        if isinstance(cause := mistake.get("ctx", {}).get("error"), InputError):
-            return str(cause)
-        if mistake["type"] == "missing" and isinstance(mistake["loc"][-1], str):
-            return f"the setting {name!r} is required."
-        return f"{name} cannot be {mistake['input']!r:.80}: {mistake['msg'].removeprefix('Value error, ')}."
-
-    @classmethod
-    def _advice(cls, section: str, name: str) -> str:
-        """The setting that was meant: the one with the nearest name, and of equals the one in this section."""
-        own = cls.names_in(section)
-        sections = ["", *(other for other in cls.model_fields if cls.names_in(other))]
-        homes = {known: other for other in reversed(sections) for known in cls.names_in(other)}
-        homes |= dict.fromkeys(own, section)
-        if not (meant := closest(name, homes)):
-            return suggestion(name, own)
-        if section and not homes[meant]:
-            return f"Did you mean {meant!r}, above the first section?"
-        return f"Did you mean {f'{homes[meant]}.{meant}'.removeprefix('.')!r}?"
-
-    @classmethod
-    def names_in(cls, section: str) -> list[str]:
-        """The settings of a section, or with "" those of the top level."""
-        field = cls.model_fields.get(section)
-        return list(getattr(field.annotation if field else cls, "model_fields", []))
-
-    def given(self) -> dict[str, Any]:
-        """Only what the user set."""
-        return self.model_dump(exclude_unset=True)
-
-
-def sort_settings(values: Mapping[str, Any], *sections: type[Settings]) -> list[dict[str, Any]]:
-    """Share flat keyword arguments out among the sections that declare them."""
-    known = [name for section in sections for name in section.model_fields]
-    for name in values:
-        if name not in known:
-            raise InputError(f"Unknown setting {name!r}. {suggestion(name, known)}")
-    return [{k: v for k, v in values.items() if k in section.model_fields} for section in sections]
 
 
 class StudySettings(Settings):
@@ -202,7 +72,7 @@ class GenerateSettings(Settings):
         description="Thinking languages, as in `en,de`, or `all`. Without any, thinking is free.",
     )
     samples: int = Field(1, ge=1, le=MOST_SAMPLES, description="Traces for each prompt and language.")
-    sampling: Annotated[list[Literal["single", "mixed"]], BeforeValidator(_comma_separated)] = Field(
+    sampling: Annotated[list[Literal["single", "mixed"]], BeforeValidator(comma_separated)] = Field(
         ["single"],
         min_length=1,
         description="`single` draws `samples` in each language, `mixed` spreads `samples` over the "
@@ -281,7 +151,7 @@ class EngineSettings(Settings):
     batch_size: int | None = Field(
         None, ge=1, description="Sequences at once. By default 256 on transformers, and 32 requests to a server."
     )
-    engine_options: Annotated[dict[str, Any], AfterValidator(_engine_options)] = Field(
+    engine_options: Annotated[dict[str, Any], AfterValidator(parsed_options)] = Field(
         {},
         description="Arguments of vLLM, as in `--engine-options.tensor_parallel_size 2`, or fields of each request.",
     )
@@ -356,7 +226,7 @@ class ScoreSettings(Settings):
     """How answers are scored."""
 
     metrics: Annotated[
-        list[Literal["distinct", "similarity", "quality", "pluralism"]], BeforeValidator(_comma_separated)
+        list[Literal["distinct", "similarity", "quality", "pluralism"]], BeforeValidator(comma_separated)
     ] = Field(["distinct", "similarity"], description="What is measured on each set of answers.")
     set_size: int | None = Field(
         None,
