@@ -4,7 +4,7 @@ VENVS ?= .
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow test-engines test-versions lint bench bench-vllm
+.PHONY: demo test test-slow test-kills test-engines test-versions lint docs bench bench-vllm
 
 demo: .venv/installed
 	@$(BIN)/lotinterp run quickstart
@@ -14,6 +14,9 @@ test: .venv/installed-dev .cache/qwen3-tokenizer
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
+
+test-kills: .venv/installed-dev
+	KILLS=100 $(BIN)/pytest -m slow tests/test_kills.py
 
 # Against a real vLLM and a real llama.cpp, which are installed here and started by the tests.
 test-engines: .venv/installed-dev .venv-vllm/installed .cache/llama/bin/llama-server
@@ -35,6 +38,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m docs.references
 
 bench: .venv/installed-dev .cache/qwen3-tokenizer
 	$(BIN)/python -m benchmarks $(ARGS)

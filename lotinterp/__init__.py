@@ -99,10 +99,13 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lotinterp' has no attribute {name!r}")
-    return getattr(import_module(f"lotinterp.{_HOMES[name]}"), name)
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lotinterp' has no attribute {name!r}")
+        return getattr(import_module(f"lotinterp.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,15 +1,17 @@
 """Generation on transformers, against transformers' own `generate` and sampling rules."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 import lotinterp as lot
 from lotinterp.formats import Sampling
-from lotinterp.generation import transformers_engine
+from lotinterp.generation import sampler, transformers_engine
 from lotinterp.generation.sampler import sample
 from lotinterp.sets import mixed_slots
 from tests.tiny import FAMILIES, byte_level_tokenizer, tiny_model
@@ -52,15 +54,31 @@ def test_greedy_batches_equal_generate_one_at_a_time(family, request, tmp_path, 
 @pytest.mark.parametrize(
     "sampling", [Sampling(0.6, 0.95, 20), Sampling(0.7, 0.5), Sampling(3.0, 0.9), Sampling(1.0, 1.0)]
 )
-def test_the_sampler_has_the_distribution_of_transformers(sampling):
+def test_the_sampler_has_the_distribution_of_transformers(sampling, monkeypatch):
     logits = 3 * torch.randn(1, 700, generator=torch.Generator().manual_seed(0))
     warped = TemperatureLogitsWarper(sampling.temperature)(None, logits)
     warped = TopKLogitsWarper(sampling.top_k or 700)(None, warped)
     expected = TopPLogitsWarper(sampling.top_p)(None, warped).softmax(-1)[0]
-    uniforms = torch.linspace(0, 1, 5000)
-    drawn = sample(logits.expand(5000, -1), uniforms, sampling).bincount(minlength=700) / 5000
-    assert (drawn - expected).abs().max() < 1e-3
+    keys = torch.randint(2**62, (20_000,), generator=torch.Generator().manual_seed(1))
+    drawn = sample(logits.expand(len(keys), -1), keys, sampling).bincount(minlength=700)
     assert drawn[expected == 0].sum() == 0
+    # Rare tokens are pooled, as the chi-squared test needs.
+    cells = torch.where(expected * len(keys) >= 10, torch.arange(700), expected.argmax())
+    seen, due = (np.bincount(cells, values) for values in (drawn, expected * len(keys)))
+    assert len(set(cells.tolist())) == 1 or chisquare(seen[due > 0], due[due > 0], sum_check=False).pvalue > 0.001
+
+    offered = torch.zeros(700)
+    monkeypatch.setattr(sampler, "_draw", lambda weights, tokens, _: offered.zero_().put_(tokens, weights)[:1].long())
+    sample(logits, keys[:1], sampling)
+    torch.testing.assert_close(offered / offered.sum(), expected, atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("sampling", [Sampling(), Sampling(top_p=1.0)])
+def test_rounding_in_the_logits_hardly_ever_changes_a_token(sampling):
+    torch.manual_seed(0)
+    logits, keys = torch.randn(10_000, 500), torch.randint(2**62, (10_000,))
+    rounded = logits + 3e-5 * torch.randn_like(logits)
+    assert (sample(logits, keys, sampling) != sample(rounded, keys, sampling)).sum() <= 3
 
 
 def test_samples_depend_on_their_own_seed_and_not_on_the_batch(tmp_path, monkeypatch):

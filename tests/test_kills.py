@@ -53,7 +53,7 @@ def committed(run):
 
 
 @pytest.mark.parametrize("number", range(KILLS))
-def test_a_stopped_stage_loses_and_doubles_nothing(number, undisturbed, tmp_path, record_property):
+def test_a_stopped_stage_loses_and_doubles_nothing(number, undisturbed, tmp_path):
     command, before, expected, seconds = undisturbed[STAGES[number % len(STAGES)]]
     rng, run = random.Random(number), tmp_path / "run"
     stop, delay = rng.choice(SIGNALS), rng.uniform(0, seconds)
@@ -71,7 +71,6 @@ def test_a_stopped_stage_loses_and_doubles_nothing(number, undisturbed, tmp_path
         delay *= 0.8
 
     saved = committed(run)
-    record_property("saved", f"{len(saved) - len(committed(before) if before else [])} files, {stop.name}")
     if (run / "study.toml").exists():
         assert not lot.status(run).damaged
         assert all(len(ids) == len(set(ids)) for ids in stored_ids(run))

@@ -45,8 +45,8 @@ class Chooser:
         if not logits.amax(-1).isfinite().all():
             raise InputError(f"{self._name} gave logits that are not finite. Use bfloat16 or float32.")
         self._constrain(logits, sequences, sampling)
-        uniforms = torch.tensor([sequence.random.random() for sequence in sequences], device=logits.device)
-        for sequence, token in zip(sequences, sample(logits, uniforms, sampling).tolist(), strict=True):
+        keys = torch.tensor([sequence.random.getrandbits(63) for sequence in sequences], device=logits.device)
+        for sequence, token in zip(sequences, sample(logits, keys, sampling).tolist(), strict=True):
             sequence.tokens.append(token)
             sequence.seen.add(token)
 

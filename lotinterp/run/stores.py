@@ -28,6 +28,11 @@ def stores_of(run: Run, traces: pd.DataFrame) -> list[Store]:
     return [view for view in views if not any(contains(other, view) for other in views)]
 
 
+def run_of(store: Store) -> Run | None:
+    folder = store.path.resolve().parents[1]
+    return Run.open(folder) if Run.exists(folder) else None
+
+
 def as_store(source: Store | str | Path) -> Store:
     if not isinstance(source, Store | str | Path):
         raise InputError(f"Activations are a store, or the path of a store or a run, not {type(source).__name__}.")

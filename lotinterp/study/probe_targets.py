@@ -11,16 +11,11 @@ from lotinterp import languages
 from lotinterp.analysis.mixing import Mixing
 from lotinterp.analysis.probe_scores import class_names
 from lotinterp.errors import InputError, suggestion
-from lotinterp.run.folder import Run
 from lotinterp.run.scores import carry_scores, read_scores
+from lotinterp.run.stores import run_of
 from lotinterp.store.reader import Store
 from lotinterp.tasks.checking import check_answers
 from lotinterp.traces import LANGUAGES, group_labels
-
-
-def _run_of(store: Store) -> Run | None:
-    folder = store.path.resolve().parents[1]
-    return Run.open(folder) if Run.exists(folder) else None
 
 
 def _correct(store: Store) -> pd.Series:
@@ -31,7 +26,7 @@ def _correct(store: Store) -> pd.Series:
 
 
 def _trace_entropy(store: Store) -> pd.Series:
-    if (run := _run_of(store)) is None or "lines" not in run.record.scorers:
+    if (run := run_of(store)) is None or "lines" not in run.record.scorers:
         raise InputError("The target 'trace_entropy' needs the language of each line: lotinterp score RUN --mixing")
     known = run.record.scorers["lines"].languages or []
     unfinished = run.section("score").get("include_unfinished", False)
@@ -55,7 +50,7 @@ def labels_of(store: Store, target: str | pd.Series) -> pd.Series:
         raise InputError(f"A target is the name of a column or a pandas Series, not {type(target).__name__}.")
     if target not in traces and target in _DERIVED:
         return _DERIVED[target](store).rename(target)
-    if target not in traces and (run := _run_of(store)):
+    if target not in traces and (run := run_of(store)):
         traces = carry_scores(run, traces)
     if target not in traces:
         raise InputError(f"The traces have no column {target!r}. {suggestion(target, [*_DERIVED, *traces])}")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lotinterp.analysis.probe_scores import Target
 from lotinterp.errors import InputError
-from lotinterp.run.stores import as_store
+from lotinterp.run.stores import as_store, run_of
 from lotinterp.scripts.unicode import NO_SCRIPT
 from lotinterp.scripts.vocabulary import Vocabulary
 from lotinterp.store.reader import Store
@@ -37,7 +37,8 @@ def _token_scripts(store: Store, tokenizer: Any) -> NDArray[np.int64]:
     if tokenizer is None or isinstance(tokenizer, str | Path):
         from lotinterp.models.loading import load_tokenizer
 
-        tokenizer = load_tokenizer(str(tokenizer or store.manifest.model), {})
+        name, run = str(tokenizer or store.manifest.model), run_of(store)
+        tokenizer = load_tokenizer(name, {"revision": run.record.revisions.get(name) if run else None})
     vocabulary = Vocabulary.of(tokenizer)
     if vocabulary.fingerprint != store.manifest.tokenizer:
         raise InputError(f"{store.path} was captured with another tokenizer. Pass that one as tokenizer=.")
