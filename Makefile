@@ -13,7 +13,7 @@ test: .venv/installed-dev .cache/qwen3-tokenizer
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
 
 test-kills: .venv/installed-dev
 	KILLS=100 $(BIN)/pytest -m slow tests/test_kills.py

@@ -53,7 +53,6 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def check_format(path: Path, found: object, supported: int) -> None:
     if found != supported:
-        raise InputError(
-            f"{path} has format version {found}, and this lotinterp reads version {supported}. "
-            "Upgrade lotinterp to open it."
-        )
+        older = isinstance(found, int) and found < supported
+        advice = "No release wrote that version, so make it again." if older else "Upgrade lotinterp to open it."
+        raise InputError(f"{path} has format version {found}, and this lotinterp reads version {supported}. {advice}")

@@ -12,6 +12,7 @@ import lotinterp as lot
 from lotinterp.damage import Damaged
 from lotinterp.generation import sequences
 from lotinterp.run.parts import read_part
+from tests.detectors import LID
 from tests.processes import GENERATE, SCORE, Started, assert_same_run, prompts_file
 from tests.tiny import sample_traces
 
@@ -178,12 +179,30 @@ def test_a_full_disk_is_one_message_and_the_run_resumes(limit, tiny_folder, tmp_
 def test_a_newer_format_and_a_folder_that_is_no_run_are_refused_and_left_alone(command, small_study, tmp_path, cli):
     sample_traces().to_csv(tmp_path / "traces.csv", index=False)
     newer, other = Path(shutil.copytree(small_study[1], tmp_path / "newer")), tmp_path / "other"
-    (newer / "study.toml").write_text((newer / "study.toml").read_text().replace("format = 1", "format = 2"))
+    (newer / "study.toml").write_text((newer / "study.toml").read_text().replace("format = 2", "format = 3"))
     other.mkdir()
     (other / "study.toml").write_text('model = "mine"\n')
     before = snapshot(tmp_path)
-    for run, cause in ((newer, "format version 2"), (other, "not a run")):
+    for run, cause in ((newer, "format version 3"), (other, "not a run")):
         names = {"RUN": run, "NEW": tmp_path / "new", "FILE": tmp_path / "traces.csv"}
         status, _, error = cli(*(names.get(word, word) for word in command.split()))
         assert (status, str(run) in error, cause in error) == (2, True, True)
     assert snapshot(tmp_path) == before
+
+
+def test_a_study_begun_from_python_with_its_own_prompts_has_a_command_too(tiny_folder, tmp_path, cli):
+    short = {"max_thinking_tokens": 4, "max_answer_tokens": 4, "think_in": "en,de", "samples": 1, "metrics": []}
+    lot.run_study(
+        "quickstart", tmp_path, model=tiny_folder, prompts=["Why, or how?"], detector=str(LID), shard="1/2", **short
+    )
+    (first,) = lot.read_traces(tmp_path)["trace_id"]
+    follow(cli, tmp_path)
+    traces = lot.read_traces(tmp_path)
+    assert lot.status(tmp_path).complete and first in set(traces["trace_id"]) and len(traces) == 2
+
+
+@pytest.mark.parametrize("flag", ["--judge-url", "--base-url"])
+@pytest.mark.parametrize("address", ["http://:sk-hidden@127.0.0.1:9/v1", "http://127.0.0.1:9/v1?key=sk-hidden"])
+def test_a_key_in_an_address_is_refused_before_anything_is_saved(flag, address, tmp_path, cli):
+    status, _, error = cli("run", "quickstart", "--out", tmp_path, flag, address)
+    assert (status, "sk-hidden" in error, any(tmp_path.iterdir())) == (2, False, False)

@@ -126,8 +126,8 @@ def test_a_damaged_shard_and_a_newer_format_are_named(tiny_folder, tmp_path):
     shard.unlink()
     assert len(lot.dump(tiny_folder, tmp_path)) == 6
     manifest = store.path / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(lot.InputError, match="format version 2"):
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 3'))
+    with pytest.raises(lot.InputError, match="format version 3"):
         lot.open_store(tmp_path)
 
 

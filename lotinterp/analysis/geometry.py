@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.linalg.blas import saxpy
 
 from lotinterp import languages
 from lotinterp.settings import AnalysisSettings
@@ -126,8 +125,9 @@ def _weighted_sums(store: Store, weights: NDArray[np.float64]) -> NDArray[np.flo
     # Adding in float32 is as fast as the disk's cache, and is exact enough for a few traces at a time.
     recent, counts = np.zeros_like(sums, np.float32), np.zeros(len(weights), int)
     for rows, means in store.mean_chunks():
-        for trace, group in zip(*np.nonzero(weights[:, rows].T), strict=True):
-            saxpy(means[trace].reshape(-1), recent[group], a=weights[group, rows[trace]])
+        for group, trace in zip(*np.nonzero(weights[:, rows]), strict=True):
+            weight, values = np.float32(weights[group, rows[trace]]), means[trace].reshape(-1)
+            recent[group] += values if weight == 1 else weight * values
             counts[group] += 1
             if counts[group] % _FLOAT32_TERMS == 0:
                 sums[group] += recent[group]

@@ -21,6 +21,7 @@ from lotinterp.models.chat import Chat
 from lotinterp.models.model import Model
 from lotinterp.progress import note
 from lotinterp.settings import EngineSettings, LoadSettings
+from lotinterp.settings.parsing import server_address
 
 # vLLM options that change what the model computes, and not only how fast.
 _CHANGES_OUTPUT = ("quantization", "kv_cache_dtype", "dtype", "hf_overrides", "logits_processors", "load_format")
@@ -155,9 +156,7 @@ def choose_backend(
     url = settings.base_url or (named and named.url) or os.environ.get("OPENAI_BASE_URL") or default_url
     if not url:
         raise InputError("The openai engine needs the server's address: --base-url http://HOST:PORT/v1")
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
-        raise InputError("base_url must be http(s)://HOST/PATH, with no key in it. The key belongs in OPENAI_API_KEY.")
+    parts = urlsplit(server_address(url))
     by_host = next((row for row in PROVIDERS.values() if row.host == parts.hostname), None)
     if provider := by_host if by_host and settings.server in ("auto", "chat") else named:
         return HostedBackend(str(model), provider, url, settings)

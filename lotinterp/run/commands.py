@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,7 +28,9 @@ class Command(BaseModel):
     def line(self, run: Path) -> str:
         elsewhere = self.folder not in (None, str(Path.cwd()))
         path = str(run.resolve() if elsewhere else run)
-        line = shlex.join(["lotinterp", *(path if word == RUN else word for word in self.words)])
+        line = shlex.join(
+            ["lotinterp", *(path + word.removeprefix(RUN) if word.startswith(RUN) else word for word in self.words)]
+        )
         return f"cd {shlex.quote(str(self.folder))} && {line}" if elsewhere else line
 
 
@@ -43,7 +45,8 @@ def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
         elif name == "thinking_markers" and value:
             yield from (f"--{flag}", *value)
         elif value is not None:
-            yield from _with_value(flag, ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
+            listed = isinstance(value, Iterable) and not isinstance(value, str)
+            yield from _with_value(flag, ",".join(map(str, value)) if listed else str(value))
 
 
 def _with_value(flag: str, value: str) -> list[str]:

@@ -46,9 +46,8 @@ def trace_tallies(run: Run, generated: pd.DataFrame, traces: pd.DataFrame) -> It
 
 
 def activation_tallies(run: Run, traces: pd.DataFrame) -> Iterator[Tally]:
-    hosted = {draw.model for draw in run.record.draws if "model_identity" not in draw.settings}
-    dumps = {key.partition(" ")[2]: value for key, value in run.record.commands.items() if key.startswith("activ")}
-    wanted = run.settings.get("activations") and run.settings.get("model")
+    kinds = {key.partition(" "): command for key, command in run.record.commands.items()}
+    dumps = {name: command for (kind, _, name), command in kinds.items() if kind == "activations"}
     models = text_column(traces, "model")
     stores = stores_of(run, traces)
     for store in stores:
@@ -56,15 +55,15 @@ def activation_tallies(run: Run, traces: pd.DataFrame) -> Iterator[Tally]:
         own = traces[models == store.manifest.model] if (models == store.manifest.model).any() else traces
         done = len(store.of(own).checked(run.on_damage).trace_ids())
         yield Tally("activations", store.path.name, done, len(own) - done, dumps.get(store.path.name))
-    uncaptured = models[~models.isin([*hosted, *(model for store in stores for model in _models_in(store.traces))])]
-    if wanted or (dumps and not stores):
-        command = run.record.commands.get("study") if wanted else [*dumps.values()][-1]
-        for model, count in uncaptured.value_counts(sort=False).items():
-            yield Tally("activations", str(model), 0, count, command)
-
-
-def _models_in(traces: pd.DataFrame) -> list[str]:
-    return list(text_column(traces, "model").unique())
+    command = None if stores else next(reversed(dumps.values()), None)
+    if run.settings.get("activations") and run.settings.get("model"):
+        command = run.record.commands.get("study")
+        # A study of prompts captures what it drew, unless that was behind a chat endpoint.
+        drawn = [draw.model for draw in run.record.draws if "model_identity" in draw.settings]
+        models = models if run.settings.get("traces") else models[models.isin(drawn)]
+    captured = [model for store in stores for model in text_column(store.traces, "model").unique()]
+    for model, count in models[~models.isin(captured)].value_counts(sort=False).items() if command else ():
+        yield Tally("activations", str(model), 0, count, command)
 
 
 def score_tallies(run: Run, traces: pd.DataFrame) -> Iterator[Tally]:

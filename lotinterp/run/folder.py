@@ -1,6 +1,6 @@
 """The run's folder and its study.toml."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -11,13 +11,13 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from lotinterp.damage import OnDamage, refuse
+from lotinterp.damage import Contents, OnDamage, refuse
 from lotinterp.errors import InputError
 from lotinterp.files import check_format, read_toml, write_text
 from lotinterp.run.draws import Draw, read_draws, write_draws
 from lotinterp.run.record import Record
 
-FORMAT = 1
+FORMAT = 2
 _FILE = "study.toml"
 _LIBRARIES = ("lotinterp", "torch", "transformers", "sentence-transformers", "lingua-language-detector")
 
@@ -28,8 +28,7 @@ class Run:
     settings: dict[str, Any]
     record: Record
     on_damage: OnDamage = refuse
-    # The generated traces, by the parts that they were read from.
-    read_before: dict[frozenset[Path], Any] = field(default_factory=dict, init=False, repr=False)
+    _read: dict[str, tuple[set[Path], Any]] = field(default_factory=dict, init=False, repr=False)
     # As they were last read or saved. Only what differs from these is this command's to write.
     _saved: dict[str, Any] = field(default_factory=dict, init=False)
     _saved_draws: list[Draw] = field(default_factory=list, init=False)
@@ -65,6 +64,14 @@ class Run:
         if taken:
             raise InputError(f"{folder} exists and is not a run. Choose a new or an empty folder.")
         return cls(folder, {}, Record(format=FORMAT), on_damage)
+
+    def read_once(self, pattern: str, read: Callable[[], Contents]) -> Contents:
+        """What `read` makes of the files of this pattern. They never change, so it holds until there are others."""
+        paths = set(self.path.glob(pattern))
+        if pattern not in self._read or self._read[pattern][0] != paths:
+            self._read.pop(pattern, None)
+            self._read[pattern] = paths, read()
+        return self._read[pattern][1]
 
     def section(self, name: str) -> dict[str, Any]:
         return self.settings.get(name, {})

@@ -39,14 +39,14 @@ def slot_ids(generated: pd.DataFrame) -> pd.Series:
 
 def generated_traces(run: Run) -> pd.DataFrame:
     """Every trace that was generated here, in force or not. Where a slot was drawn twice, the first stands."""
-    # Parts never change, and each stage of a command asks again.
-    if (paths := frozenset(run.path.glob(GENERATED_FILES))) not in run.read_before:
-        run.read_before.clear()
-        traces = read_parts(paths, run.on_damage)
+
+    def read() -> pd.DataFrame:
+        traces = read_parts(run.path.glob(GENERATED_FILES), run.on_damage)
         traces = traces if len(traces) else pd.DataFrame(columns=LEADING, dtype="str")
         repeated = slot_ids(traces).duplicated()
-        run.read_before[paths] = traces[~repeated] if repeated.any() else traces
-    return run.read_before[paths].copy(deep=False)
+        return traces[~repeated] if repeated.any() else traces
+
+    return run.read_once(GENERATED_FILES, read).copy(deep=False)
 
 
 def usable_by_slot(generated: pd.DataFrame, include_unfinished: bool) -> dict[str, bool]:

@@ -1,5 +1,6 @@
 """The activation stores of a run."""
 
+import glob
 from pathlib import Path
 
 import pandas as pd
@@ -17,9 +18,14 @@ def store_folders(run: Run) -> list[Path]:
     return sorted(path for path in (run.path / "activations").glob("*") if Manifest.exists(path))
 
 
+def store_in(run: Run, folder: Path) -> Store:
+    shards = f"activations/{glob.escape(folder.name)}/*.h5"
+    return run.read_once(shards, lambda: Store.open(folder, run.on_damage))
+
+
 def stores_of(run: Run, traces: pd.DataFrame) -> list[Store]:
     """Views of the stores that dealt with any of these traces, less those that another one has in full."""
-    views = [view for path in store_folders(run) if (view := Store.open(path, run.on_damage).of(traces)).trace_ids()]
+    views = [view for path in store_folders(run) if (view := store_in(run, path).of(traces)).trace_ids()]
 
     def contains(store: Store, other: Store) -> bool:
         covers = store.manifest.covers(other.manifest.model_identity, other.manifest.settings)

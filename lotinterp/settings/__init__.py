@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lotinterp.errors import InputError
-from lotinterp.settings.parsing import Names, NamesOrPaths, Numbers, Settings, comma_separated, parsed_options
+from lotinterp.settings.parsing import Address, Names, NamesOrPaths, Numbers, Settings, comma_separated, parsed_options
 from lotinterp.settings.parsing import sort_settings as sort_settings
 
 MOST_LANGUAGES = 1000
@@ -155,7 +155,7 @@ class EngineSettings(Settings):
         {},
         description="Arguments of vLLM, as in `--engine-options.tensor_parallel_size 2`, or fields of each request.",
     )
-    base_url: str | None = Field(None, description="The server's address. By default `OPENAI_BASE_URL`.")
+    base_url: Address | None = Field(None, description="The server's address. By default `OPENAI_BASE_URL`.")
     server: Literal["auto", "completions", "chat", "deepseek", "gemini"] = Field(
         "auto", description="The server's endpoint or provider. `auto` goes by its address and the model's name."
     )
@@ -250,7 +250,9 @@ class ScoreSettings(Settings):
     judge_engine: Literal["auto", "transformers", "vllm", "openai"] = Field(
         "auto", description="`auto` is `openai` for a service's name or with `judge_url`."
     )
-    judge_url: str | None = Field(None, description="The judge's server. By default `OPENAI_BASE_URL`, or OpenAI's.")
+    judge_url: Address | None = Field(
+        None, description="The judge's server. By default `OPENAI_BASE_URL`, or OpenAI's."
+    )
     judge_prompt: str | None = Field(
         None, description="A file with your own prompt, holding `{prompt}` and `{answer}`."
     )

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -59,6 +61,17 @@ def parsed_options(options: dict[str, Any]) -> dict[str, Any]:
     return parsed
 
 
+def server_address(url: str) -> str:
+    """It is saved with the run and shown in messages, so it must hold no key."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and "@" not in parts.netloc and not parts.query:
+            return url
+    raise InputError(
+        "A server's address must be http(s)://HOST/PATH, with no key in it. The key belongs in OPENAI_API_KEY."
+    )
+
+
 def _keys_within(table: Any) -> Iterator[str]:
     for key, value in table.items() if isinstance(table, dict) else ():
         yield str(key)
@@ -68,6 +81,7 @@ def _keys_within(table: Any) -> Iterator[str]:
 Names = Annotated[list[str], BeforeValidator(comma_separated)]
 # A folder's name may hold a comma.
 NamesOrPaths = Annotated[list[str], BeforeValidator(lambda value: comma_separated(value, os.path.exists))]
+Address = Annotated[str, AfterValidator(server_address)]
 Numbers = Annotated[list[int], BeforeValidator(_with_ranges)]
 
 

@@ -11,7 +11,7 @@ from lotinterp.damage import DELETE_IT, decoding
 from lotinterp.files import check_format, write_text
 from lotinterp.hashing import digest
 
-FORMAT = 1
+FORMAT = 2
 _FILE = "manifest.json"
 # These settings add to what is stored. All others change its values.
 _EXTRAS = ("lens", "token_states")

@@ -1,7 +1,10 @@
 """Reading a store. Opening it reads the traces' metadata; arrays are read when, and as far as, they are used."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +28,11 @@ CAPTURE_COLUMNS = ["token_ids", "thinking_start", "thinking_end", "prefix_start"
 def _rows(path: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     with open_shard(path) as shard:
         return shard.rows()
+
+
+def _means(path: Path) -> NDArray[np.float32]:
+    with open_shard(path) as shard:
+        return shard.mapped_means()
 
 
 def _check(path: Path) -> None:
@@ -157,10 +165,15 @@ class Store:
 
     def mean_chunks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
         """All means, a shard at a time and in the order of the disk: (positions in `traces`, means)."""
-        for shard, rows, positions in self._by_shard(np.arange(len(self))):
-            with open_shard(self._shards[shard]) as file:
-                means = file.mapped_means()
-            yield rows, means if len(positions) == len(means) == len(set(positions)) else means[positions]
+        groups = list(self._by_shard(np.arange(len(self))))
+        # The next shard is read and checked while the caller works on this one.
+        with ThreadPoolExecutor(1) as thread:
+            asked = (thread.submit(_means, self._shards[shard]) for shard, _, _ in groups)
+            ahead = deque(islice(asked, 1))
+            for _, rows, positions in groups:
+                ahead.extend(islice(asked, 1))
+                means = ahead.popleft().result()
+                yield rows, means if len(positions) == len(means) == len(set(positions)) else means[positions]
 
     def _by_shard(self, rows: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
         """For each shard that holds some of these traces: their places in `rows`, and in the shard, ascending."""

@@ -15,7 +15,7 @@ from lotinterp.run.commands import RUN, Command
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import CARRIED
 from lotinterp.run.stored_traces import add_traces, files_from
-from lotinterp.run.stores import SHARD_FILES, store_folders
+from lotinterp.run.stores import SHARD_FILES, store_folders, store_in
 from lotinterp.settings import CaptureSettings, ClusterSettings, LoadSettings, sort_settings
 from lotinterp.store.manifest import Manifest, store_name
 from lotinterp.store.reader import Store
@@ -93,7 +93,9 @@ def capture_missing(
     def missing() -> pd.DataFrame:
         for path in store_folders(run):
             if Manifest.read(path).covers(model.identity, identity):
-                held[path] = Store.open(path, run.on_damage).of(own).checked(run.on_damage)
+                # A damaged shard is set aside here, and with it its list of skipped traces.
+                store_in(run, path).of(own).checked(run.on_damage)
+                held[path] = store_in(run, path).of(own)
                 if len(held[path].trace_ids()) == len(own):
                     held[folder] = held[path]
                     break
@@ -118,4 +120,4 @@ def capture_missing(
         note(f"Skipped {counted(len(skipped), 'trace')}: {reasons}.")
     if cut := int(laid_out["cut"].sum()):
         note(f"Cut {counted(cut, 'trace')} to the model's context.")
-    return Store.open(folder, run.on_damage).of(own)
+    return store_in(run, folder).of(own)

@@ -99,14 +99,15 @@ def _connected(address: str | None) -> Iterator[None]:
     """A connection that the user has made is used, and left open."""
     with ExitStack() as stack:
         if not ray.is_initialized():
-            if threading.current_thread() is threading.main_thread():
-                # Ray puts its own handler in the place of ours.
-                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            handler = signal.getsignal(signal.SIGTERM)
             stack.callback(ray.shutdown)
             if address := address or os.environ.get("RAY_ADDRESS"):
                 _join(address)
             else:
                 stack.enter_context(local_cluster())
+            if threading.current_thread() is threading.main_thread():
+                # Ray has put its own in the place of ours.
+                signal.signal(signal.SIGTERM, handler)
         context = ray.data.DataContext.get_current()
         stack.enter_context(patch.multiple(context, enable_progress_bars=False, print_on_execution_start=False))
         logger = logging.getLogger("ray.data")

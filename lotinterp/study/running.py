@@ -20,7 +20,7 @@ from lotinterp.run.completeness import missing_traces
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import SCORE_COLUMN, SCORE_FILES
 from lotinterp.run.stored_traces import GENERATED_FILES, TRANSLATION_FILES, generated_traces, load_traces
-from lotinterp.run.stores import SHARD_FILES
+from lotinterp.run.stores import SHARD_FILES, store_in
 from lotinterp.scoring.diversity_scorer import DiversityScorer
 from lotinterp.settings import ClusterSettings, GenerateSettings
 from lotinterp.store.reader import Store
@@ -56,7 +56,10 @@ def run_study(
     share = Share.of(cluster, run, partial(run_study, study, run.path, preset=preset, **overrides))
     run.settings = {}
     run.update(**wanted.resolved())
-    run.record.commands["study"] = Command.of("run", study, out=RUN, preset=preset, **overrides)
+    command = Command.of("run", study, out=RUN, preset=preset, **overrides)
+    # No flag takes a list of prompts.
+    listed = "prompts" in overrides and not isinstance(wanted.prompts, str)
+    run.record.commands["study"] = Command.of("run", f"{RUN}/study.toml", out=RUN) if listed else command
     has_all_traces = _from_traces(run, wanted, share) if wanted.traces else _from_prompts(run, wanted, share)
     if share.is_part:
         if has_all_traces:
@@ -153,7 +156,7 @@ def _directions(run: Run, study: Study, model: Model, condition: str, share: Sha
     traces = traces[text_column(traces, "condition") == condition]
     store = capture_missing(run, model, traces, study.capture, share)
     if share.is_part:
-        store = Store.open(store.path, run.on_damage).of(traces)
+        store = store_in(run, store.path).of(traces)
     return None if incomplete or len(store.trace_ids()) < len(traces) else store
 
 
