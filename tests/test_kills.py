@@ -63,8 +63,9 @@ def test_a_stopped_stage_loses_and_doubles_nothing(number, undisturbed, tmp_path
             shutil.copytree(before, run)
         started = Started(*command(run))
         started.process.join(delay)
-        with suppress(ProcessLookupError):
-            os.kill(started.process.pid, stop) if started.process.is_alive() else None
+        if started.process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(started.process.pid, stop)
         if started.wait() != 0:
             break
         # It finished first, which tests nothing.

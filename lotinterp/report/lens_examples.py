@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
-from lotinterp.errors import InputError
+from lotinterp.damage import DELETE_IT, Damaged
 from lotinterp.report.palette import script_colours
 from lotinterp.report.subject import Captured, arm_names
 from lotinterp.sets import set_labels
@@ -37,7 +37,7 @@ def _read(path: Path) -> Example:
     except ValidationError as error:
         mistake = error.errors()[0]
         cause = " ".join([*map(str, mistake["loc"]), mistake["msg"].removeprefix("Value error, ")])
-        raise InputError(f"{path} is damaged: {cause}. Delete it, and repeat the command.") from error
+        raise Damaged(path, cause, DELETE_IT) from error
 
 
 def _in_force(captured: Captured, whose: list[str]) -> list[tuple[str, Example]]:

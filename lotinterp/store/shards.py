@@ -12,9 +12,6 @@ from pydantic_core import from_json
 
 from lotinterp.damage import DELETE_IT, MADE_AGAIN, decoding
 
-# The datasets whose first axis follows the shard's traces.
-_BY_TRACE = ("means", "script_counts", "text_script_counts")
-
 
 def checksums(values: NDArray[Any]) -> NDArray[np.uint32]:
     """One for each vector along the last axis, so that a few traces or one layer can be checked by themselves."""
@@ -62,9 +59,10 @@ class Shard:
     def check(self) -> None:
         """Raise if an array, other than the token states, is damaged."""
         with decoding(self._path):
-            for name in _BY_TRACE:
-                if name in self._file:
-                    self.mapped_means() if name == "means" else self.read(name)
+            if "means" in self._file:
+                self.mapped_means()
+            for name in self._file.keys() & {"script_counts", "text_script_counts"}:
+                self.read(name)
 
 
 @contextmanager

@@ -68,16 +68,13 @@ def generate(
     )
     selection, load = QuestionSettings.parse(values[0]), LoadSettings.parse(values[1])
     wanted, engine = GenerateSettings.parse(values[2]), EngineSettings.parse(values[3])
-    run, questions = (
-        Run.at(out, remaking(GENERATED_FILES, TRANSLATION_FILES, "scores/fluency/*")),
-        read_questions(prompts, selection),
-    )
+    run = Run.at(out, remaking(GENERATED_FILES, TRANSLATION_FILES, "scores/fluency/*"))
+    questions = read_questions(prompts, selection)
     given = {name: value for name, value in settings.items() if name not in cluster}
     given |= {"condition": condition} if condition != DEFAULT_CONDITION else {}
-    again = partial(generate, model, prompts, out, tokenizer=tokenizer, intervention=intervention, **given)
-    share, command = Share.of(cluster, run, again, model), None
-    if isinstance(model, str | Path) and isinstance(prompts, str | Path) and tokenizer is intervention is None:
-        command = Command.of("generate", prompts, model=model, out=RUN, **given)
+    # A store may be a view of some traces, which its path does not say.
+    given |= {"tokenizer": tokenizer, "intervention": intervention, "directions": directions}
+    share = Share.of(cluster, run, partial(generate, model, prompts, out, **given), model)
     backend = choose_backend(model, load, engine, run.record.revisions, tokenizer)
     refuse_idle_settings([wanted])
     if wanted.intervenes or intervention is not None:
@@ -87,8 +84,11 @@ def generate(
     plan = Plan(backend, questions, wanted, condition, top_up=False, intervention=intervention)
     run.ask_for(plan.draw)
     refuse_changed_prompts(run.path, load_traces(run)[0], questions)
-    if command:
-        run.record.commands[f"traces {plan.draw.key}"] = command
+    named = all(isinstance(value, str | Path) for value in (model, prompts, "" if directions is None else directions))
+    if named and tokenizer is None and given["intervention"] is None:
+        run.record.commands[f"traces {plan.draw.key}"] = Command.of(
+            "generate", str(prompts), model=model, out=RUN, **given
+        )
     run.update(
         model=backend.name, load=load.model_dump(), generate=plan.resolved_settings(), engine=engine.model_dump()
     )
