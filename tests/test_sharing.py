@@ -95,6 +95,8 @@ def test_steering_waits_for_the_activations_of_every_shard(tiny_folder, tmp_path
     for shard in ("0/2", "1/2", "0/2"):
         lot.run_study(study, tmp_path / "run", shard=shard, detector=SCORE[-1], **settings)
         conditions.append(lot.read_traces(tmp_path / "run")["condition"].value_counts().to_dict())
+        waiting = lot.status(tmp_path / "run").stages.query("stage == 'conditions'")["missing"].sum()
+        assert waiting == (len(conditions) == 1)
     assert conditions == [{"plain": 2}, {"plain": 4, "steered": 1}, {"plain": 4, "steered": 2}]
     lot.run_study(study, tmp_path / "whole", detector=SCORE[-1], **settings)
     ours, theirs = (lot.read_traces(tmp_path / name) for name in ("run", "whole"))

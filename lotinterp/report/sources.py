@@ -50,8 +50,10 @@ def open_sources(runs: list[Run]) -> Sources:
         arms = arms_of(run, carry_scores(run, traces))
         subjects += [Subject(run, arm, analysis, name if len(runs) > 1 else "", palette) for arm in arms]
         notes += [text for model, text in run.section("notes").items() if any(arm.model == model for arm in arms)]
-        if missing := sum(tally.missing for tally in trace_tallies(run, generated, traces)):
-            notes.append(f"The run {name} is not complete: {counted(missing, 'trace')} not generated yet.")
+        tallies = list(trace_tallies(run, generated, traces))
+        for noun in ("trace", "condition"):
+            if missing := sum(tally.missing for tally in tallies if tally.stage == f"{noun}s"):
+                notes.append(f"The run {name} is not complete: {counted(missing, noun)} not generated yet.")
         if set_aside:
             count = counted(set_aside, "trace")
             notes.append(f"Not reported: {count} of earlier settings or files, which the run {name} still holds.")

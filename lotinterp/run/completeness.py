@@ -43,21 +43,26 @@ def trace_tallies(run: Run, generated: pd.DataFrame, traces: pd.DataFrame) -> It
             commands[arm] = known.get(f"traces {draw.key}") or known.get("study")
     for arm, slots in missing.items():
         yield Tally("traces", ", ".join(filter(None, arm)), done.get(arm, 0), len(slots), commands.get(arm))
+    # A condition that waits for its direction has asked for no traces yet.
+    names = run.section("conditions") if "study" in known else {}
+    arms = {(draw.model, name) for draw in run.record.draws if draw.condition in names for name in names}
+    if waiting := len(arms - missing.keys()):
+        yield Tally("conditions", "of the study", len(arms) - waiting, waiting, known["study"])
 
 
 def activation_tallies(run: Run, traces: pd.DataFrame) -> Iterator[Tally]:
     kinds = {key.partition(" "): command for key, command in run.record.commands.items()}
     dumps = {name: command for (kind, _, name), command in kinds.items() if kind == "activations"}
-    models = text_column(traces, "model")
+    models, study = text_column(traces, "model"), run.record.commands.get("study")
     stores = stores_of(run, traces)
     for store in stores:
         # As dump does: a model's own traces, or else all.
         own = traces[models == store.manifest.model] if (models == store.manifest.model).any() else traces
         done = len(store.of(own).checked(run.on_damage).trace_ids())
-        yield Tally("activations", store.path.name, done, len(own) - done, dumps.get(store.path.name))
+        yield Tally("activations", store.path.name, done, len(own) - done, dumps.get(store.path.name, study))
     command = None if stores else next(reversed(dumps.values()), None)
     if run.settings.get("activations") and run.settings.get("model"):
-        command = run.record.commands.get("study")
+        command = study
         # A study of prompts captures what it drew, unless that was behind a chat endpoint.
         drawn = [draw.model for draw in run.record.draws if "model_identity" in draw.settings]
         models = models if run.settings.get("traces") else models[models.isin(drawn)]

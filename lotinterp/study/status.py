@@ -71,9 +71,7 @@ def _next(run: Run, tallies: list[Tally], traces: pd.DataFrame, damaged: list[Pa
     if any(path.match("traces/added-*") for path in damaged) or not tallies:
         return run.record.commands.get("study") if run.settings.get("traces") or not tallies else None
     if unfinished := [tally for tally in tallies if tally.missing]:
-        # A study ends with its report, and does all that comes before.
-        study = run.record.commands.get("study") if unfinished[-1].stage == "report" else None
-        return study if study and unfinished[0].stage != "traces" else unfinished[0].command
+        return unfinished[0].command
     stages = {tally.stage for tally in tallies}
     if "report" in stages or damaged:
         return None
