@@ -75,13 +75,13 @@ def test_the_citation_file_credits_the_papers_as_the_report_does():
 
 
 def stand_in_model(folder):
-    """A tiny random model that closes its thinking and ends its answer, each after a dozen tokens or so."""
+    """A tiny random model that mostly closes its thinking after a few tokens, and ends its answer after some dozens."""
     byte_level_tokenizer().save_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     tokenizer.add_tokens(["</think>"])
     module = tiny_model("phi", num_hidden_layers=20, initializer_range=0.05, max_position_embeddings=1024)
     with torch.no_grad():
-        module.lm_head.bias.zero_()[[len(tokenizer) - 1, tokenizer.eos_token_id]] = torch.tensor([1.2, 0.7])
+        module.lm_head.bias.zero_()[[len(tokenizer) - 1, tokenizer.eos_token_id]] = torch.tensor([2.0, 0.8])
     module.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
