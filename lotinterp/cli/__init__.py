@@ -13,6 +13,8 @@ from lotinterp.cli.flags import app
 from lotinterp.errors import InputError, ServerError, first_line
 from lotinterp.settings import Settings
 
+_RESUMES = "Finished work is saved, and the same command goes on from there."
+
 
 def _fail(message: object, status: int) -> NoReturn:
     print(f"lotinterp: {message}", file=sys.stderr)
@@ -30,8 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, PermissionError, NotADirectoryError, FileExistsError) as error:
         _fail(error, 2)
     except OSError as error:
-        _fail(f"{first_line(error).rstrip('.')}. Finished work is saved, and the same command goes on from there.", 1)
+        _fail(f"{first_line(error).rstrip('.')}. {_RESUMES}", 1)
     except ServerError as error:
-        _fail(f"{error} Finished work is saved, and the same command goes on from there.", 1)
+        _fail(f"{error} {_RESUMES}", 1)
     except KeyboardInterrupt:
-        _fail("stopped. Finished work is saved, and the same command goes on from there.", 1)
+        _fail(f"stopped. {_RESUMES}", 1)

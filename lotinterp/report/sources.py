@@ -11,7 +11,7 @@ from lotinterp.run.arms import arms_of
 from lotinterp.run.completeness import trace_tallies
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import carry_scores
-from lotinterp.run.stored_traces import added_parts, generated_traces, in_force
+from lotinterp.run.stored_traces import load_traces
 from lotinterp.run.stores import stores_of
 from lotinterp.settings import AnalysisSettings
 
@@ -43,14 +43,13 @@ def open_sources(runs: list[Run]) -> Sources:
     analyses = [AnalysisSettings.parse(run.section("analysis")) for run in runs]
     palette, subjects, notes = LanguageColours(analyses[0].anchor), [], []
     for (name, run), analysis in zip(named.items(), analyses, strict=True):
-        generated = generated_traces(run)
-        traces, set_aside = in_force(run, generated, added_parts(run))
+        traces, set_aside = load_traces(run)
         if traces.empty:
             raise InputError(f"{run.path} holds no traces yet. Repeat the command that made it.")
         arms = arms_of(run, carry_scores(run, traces))
         subjects += [Subject(run, arm, analysis, name if len(runs) > 1 else "", palette) for arm in arms]
         notes += [text for model, text in run.section("notes").items() if any(arm.model == model for arm in arms)]
-        tallies = list(trace_tallies(run, generated, traces))
+        tallies = list(trace_tallies(run, traces))
         for noun in ("trace", "condition"):
             if missing := sum(tally.missing for tally in tallies if tally.stage == f"{noun}s"):
                 notes.append(f"The run {name} is not complete: {counted(missing, noun)} not generated yet.")

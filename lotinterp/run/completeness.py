@@ -10,7 +10,7 @@ from lotinterp.run.commands import RUN, Command
 from lotinterp.run.draws import Draw
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import SCORE_COLUMN, known_scores, measures_mixing, with_scores, without_scores
-from lotinterp.run.stored_traces import usable_by_slot
+from lotinterp.run.stored_traces import generated_traces, usable_by_slot
 from lotinterp.run.stores import stores_of
 from lotinterp.settings import ScoreSettings
 from lotinterp.traces import ARM, text_column
@@ -26,18 +26,18 @@ class Tally:
     command: Command | None = None
 
 
-def missing_traces(run: Run, generated: pd.DataFrame) -> Iterator[tuple[Draw, set[str]]]:
+def missing_traces(run: Run) -> Iterator[tuple[Draw, set[str]]]:
     """Each draw, with the slots that it still has to fill."""
-    known = usable_by_slot(generated, run.section("score").get("include_unfinished", False))
+    known = usable_by_slot(generated_traces(run), run.section("score").get("include_unfinished", False))
     for draw in run.record.draws:
         yield draw, {draw.slot_id(*slot) for slot in draw.missing(known)}
 
 
-def trace_tallies(run: Run, generated: pd.DataFrame, traces: pd.DataFrame) -> Iterator[Tally]:
+def trace_tallies(run: Run, traces: pd.DataFrame) -> Iterator[Tally]:
     done = traces.groupby([text_column(traces, name) for name in ARM], sort=False).size().to_dict()
     missing: dict[tuple[str, str], set[str]] = {arm: set() for arm in done}
     commands, known = {}, run.record.commands
-    for draw, slots in missing_traces(run, generated):
+    for draw, slots in missing_traces(run):
         missing.setdefault(arm := (draw.model, draw.condition), set()).update(slots)
         if slots:
             commands[arm] = known.get(f"traces {draw.key}") or known.get("study")

@@ -24,6 +24,7 @@ from lotinterp.traces import LEADING, POSITIONS, content_digests, rows_as_json
 
 GENERATED = "generated"
 GENERATED_FILES = f"traces/{GENERATED}-*.parquet"
+ADDED_FILES = "traces/added-*.parquet"
 TRANSLATION_FILES = "translations/*/*.parquet"
 
 
@@ -60,7 +61,7 @@ def files_from(source: Path) -> str:
 
 def added_parts(run: Run) -> dict[Path, pd.DataFrame]:
     """Oldest first. The name ends in a hash of the source."""
-    return dict(intact(run.path.glob("traces/added-*.parquet"), read_part, run.on_damage))
+    return dict(intact(run.path.glob(ADDED_FILES), read_part, run.on_damage))
 
 
 def _asked_for(run: Run, generated: pd.DataFrame) -> list[pd.DataFrame]:

@@ -77,6 +77,21 @@ def store_place(run: Run, model: Model, settings: CaptureSettings) -> tuple[Path
     return run.path / "activations" / store_name(model.name, model.identity, identity), identity
 
 
+def _held(run: Run, model: Model, traces: pd.DataFrame, folder: Path, identity: dict[str, Any]) -> Store | None:
+    """Any store that has all these traces with these settings, or else what the one in `folder` has of them."""
+    partly = None
+    for path in store_folders(run):
+        if Manifest.read(path).covers(model.identity, identity):
+            # A damaged shard is set aside here, and with it its list of skipped traces.
+            store_in(run, path).of(traces).checked(run.on_damage)
+            view = store_in(run, path).of(traces)
+            if len(view.trace_ids()) == len(traces):
+                return view
+            if path == folder:
+                partly = view
+    return partly
+
+
 def capture_missing(
     run: Run, model: Model, traces: pd.DataFrame, settings: CaptureSettings, share: Share = WHOLE
 ) -> Store:
@@ -87,24 +102,18 @@ def capture_missing(
         run.record.commands[f"activations {folder.name}"] = Command.of(
             "dump", RUN, model=model.name, **given[0], **given[1]
         )
-    traces = traces.reset_index(drop=True)
-    own, held = share.own(run, traces), dict[Path, Store]()
+    own = share.own(run, traces.reset_index(drop=True))
+    held: Store | None = None
 
     def missing() -> pd.DataFrame:
-        for path in store_folders(run):
-            if Manifest.read(path).covers(model.identity, identity):
-                # A damaged shard is set aside here, and with it its list of skipped traces.
-                store_in(run, path).of(own).checked(run.on_damage)
-                held[path] = store_in(run, path).of(own)
-                if len(held[path].trace_ids()) == len(own):
-                    held[folder] = held[path]
-                    break
-        return own[~own["trace_id"].isin(held[folder].trace_ids())] if folder in held else own
+        nonlocal held
+        held = _held(run, model, own, folder, identity)
+        return own if held is None else own[~own["trace_id"].isin(held.trace_ids())]
 
-    if (rows := share.left(missing)).empty and folder in held:
+    if (rows := share.left(missing)).empty and held is not None:
         note("Capturing: nothing is missing.")
-        return held[folder]
-    stored_tokens = int(held[folder].traces["tokens"].sum()) if folder in held else 0
+        return held
+    stored_tokens = 0 if held is None else int(held.traces["tokens"].sum())
     numbered = rows.drop(columns=CARRIED, errors="ignore").assign(source_row=rows.index)
     laid_out, skipped = lay_out(numbered, model.chat, settings)
     reasons = ", ".join(f"{count:,} ({reason})" for reason, count in skipped["reason"].value_counts().items())

@@ -13,11 +13,13 @@ from lotinterp.progress import counted, note, progress_bar
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import SCORE_FILES
 from lotinterp.run.stored_traces import (
+    ADDED_FILES,
     GENERATED_FILES,
     TRANSLATION_FILES,
     added_parts,
     generated_traces,
     in_force,
+    load_traces,
     refuse_changed,
     refuse_changed_prompts,
 )
@@ -54,9 +56,8 @@ def merge_runs(runs: Sequence[str | Path], out: str | Path) -> Path:
             with atomic(copy) as temporary:
                 shutil.copyfile(path, temporary)
             bar.update()
-    kept = generated_traces(target)
-    note(f"{target.path} holds {counted(len(in_force(target, kept, added_parts(target))[0]), 'trace')}.")
-    if twice := len(generated) - len(kept):
+    note(f"{target.path} holds {counted(len(load_traces(target)[0]), 'trace')}.")
+    if twice := len(generated) - len(generated_traces(target)):
         note(f"{counted(twice, 'sample')} came out otherwise in two runs. The one that was drawn first counts.")
     return target.path
 
@@ -107,7 +108,7 @@ def _take_record(target: Run, source: Run) -> None:
 
 
 def _copies(source: Run, target: Path) -> Iterator[tuple[Path, Path]]:
-    for path in sorted(source.path.glob("traces/added-*.parquet")):
+    for path in sorted(source.path.glob(ADDED_FILES)):
         # Files of one name on two machines are two sources, and neither replaces the other.
         start, _, key = path.stem.rpartition("-")
         yield path, target / "traces" / f"{start}-{digest(str(source.path.resolve()), key)}.parquet"

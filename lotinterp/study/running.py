@@ -19,7 +19,7 @@ from lotinterp.run.commands import RUN, Command
 from lotinterp.run.completeness import missing_traces
 from lotinterp.run.folder import Run
 from lotinterp.run.scores import SCORE_COLUMN, SCORE_FILES
-from lotinterp.run.stored_traces import GENERATED_FILES, TRANSLATION_FILES, generated_traces, load_traces
+from lotinterp.run.stored_traces import GENERATED_FILES, TRANSLATION_FILES, load_traces
 from lotinterp.run.stores import SHARD_FILES, store_in
 from lotinterp.scoring.diversity_scorer import DiversityScorer
 from lotinterp.settings import ClusterSettings, GenerateSettings
@@ -145,7 +145,7 @@ def _traces_of(run: Run, model: Model) -> pd.DataFrame:
 
 def _unfinished(run: Run) -> list[tuple[str, str]]:
     """The models and conditions of which some shard has traces yet to draw."""
-    return [(draw.model, draw.condition) for draw, slots in missing_traces(run, generated_traces(run)) if slots]
+    return [(draw.model, draw.condition) for draw, slots in missing_traces(run) if slots]
 
 
 def _directions(run: Run, study: Study, model: Model, condition: str, share: Share) -> Store | None:

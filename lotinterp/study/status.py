@@ -12,7 +12,7 @@ from lotinterp.run.commands import RUN, Command
 from lotinterp.run.completeness import Tally, activation_tallies, score_tallies, trace_tallies
 from lotinterp.run.folder import Run
 from lotinterp.run.probe_results import saved_probe_scores
-from lotinterp.run.stored_traces import added_parts, generated_traces, in_force
+from lotinterp.run.stored_traces import ADDED_FILES, load_traces
 from lotinterp.traces import text_column
 
 
@@ -50,10 +50,9 @@ def status(run: str | Path) -> Status:
         damaged[damage.path] = str(damage)
 
     opened = Run.open(run, collect)
-    generated = generated_traces(opened)
-    traces, set_aside = in_force(opened, generated, added_parts(opened))
+    traces, set_aside = load_traces(opened)
     tallies = [
-        *trace_tallies(opened, generated, traces),
+        *trace_tallies(opened, traces),
         *activation_tallies(opened, traces),
         *score_tallies(opened, traces),
     ]
@@ -68,7 +67,7 @@ def status(run: str | Path) -> Status:
 
 
 def _next(run: Run, tallies: list[Tally], traces: pd.DataFrame, damaged: list[Path]) -> Command | None:
-    if any(path.match("traces/added-*") for path in damaged) or not tallies:
+    if any(path.match(ADDED_FILES) for path in damaged) or not tallies:
         return run.record.commands.get("study") if run.settings.get("traces") or not tallies else None
     if unfinished := [tally for tally in tallies if tally.missing]:
         return unfinished[0].command
