@@ -136,3 +136,13 @@ def test_shards_counted_from_0_or_from_1_cover_all_parts(count, first):
 def test_a_wrong_way_to_share_is_one_message(flags, cli, tmp_path):
     status, _, error = cli("run", "quickstart", "--out", tmp_path / "run", *flags.split())
     assert (status, error.count("\n"), (tmp_path / "run").exists()) == (2, 1, False)
+
+
+def test_a_study_that_receives_other_traces_is_no_longer_offered_as_its_next_command(tiny_folder, tmp_path):
+    """Running it again would set those traces aside."""
+    settings = {"model": tiny_folder, "max_questions": 1, "samples": 1, "activations": False, **SHORT}
+    for language in ("de", "fr"):
+        lot.run_study("quickstart", tmp_path / language, think_in=["en", language], shard="1/2", **settings)
+    lot.merge_runs([tmp_path / "fr"], tmp_path / "de")
+    merged = lot.status(tmp_path / "de")
+    assert (merged.complete, merged.next_command) == (False, None)

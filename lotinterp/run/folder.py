@@ -134,7 +134,8 @@ def _with_changes(theirs: Mapping[str, Any], before: Mapping[str, Any], ours: Ma
         if isinstance(table, dict):
             old = before.get("record", {}).get(name, {})
             changed = {key: value for key, value in table.items() if value != old.get(key)}
-            record[name] = table | theirs.get("record", {}).get(name, {}) | changed
+            removed = dict.fromkeys(old.keys() - table.keys())
+            record[name] = table | theirs.get("record", {}).get(name, {}) | changed | removed
     return _without_none(merged)
 
 
