@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lotinterp as lot
+from lotinterp.report import assembly
 from lotinterp.run.folder import Run
 from lotinterp.settings import ClusterSettings
 from tests.processes import GENERATE, SCORE, Started, assert_same_run, prompts_file, stored_ids
@@ -146,3 +147,16 @@ def test_a_study_that_receives_other_traces_is_no_longer_offered_as_its_next_com
     lot.merge_runs([tmp_path / "fr"], tmp_path / "de")
     merged = lot.status(tmp_path / "de")
     assert (merged.complete, merged.next_command) == (False, None)
+
+
+def test_a_study_reports_again_when_another_copy_adds_a_file_meanwhile(small_study, tmp_path, cli, monkeypatch):
+    run, report_files = shutil.copytree(small_study[1], tmp_path / "run"), assembly.report_files
+    (run / "report.html").unlink()
+
+    def overtaken(*arguments):
+        shutil.copy(min(run.glob("traces/*")), run / "traces" / "generated-of-another-copy.parquet")
+        return report_files(*arguments)
+
+    monkeypatch.setattr(assembly, "report_files", overtaken)
+    assert cli(*small_study[0], "--out", run)[0] == 0
+    assert lot.status(run).complete

@@ -14,7 +14,7 @@ from lotinterp.generation.controls import thinking_languages
 from lotinterp.generation.interventions import Intervention
 from lotinterp.models.model import Model
 from lotinterp.progress import counted, note
-from lotinterp.report.page import write_report
+from lotinterp.report.page import is_current, write_report
 from lotinterp.run.commands import RUN, Command
 from lotinterp.run.completeness import missing_traces
 from lotinterp.run.folder import Run
@@ -38,6 +38,8 @@ from lotinterp.tasks.questions import read_questions
 from lotinterp.traces import text_column
 
 _DEFAULT_HOME = Path("runs")
+# Another job may go on adding to the run for hours.
+_MOST_REPORTS = 3
 
 
 def run_study(
@@ -73,7 +75,12 @@ def run_study(
     except (InputError, ServerError):
         note(f"Traces and activations are saved, and reported in {write_report(run.path)}")
         raise
-    return write_report(run.path, only_if_changed=True)
+    # A second copy of the command may add files meanwhile, and the report that is written last must have them.
+    for _ in range(_MOST_REPORTS):
+        page = write_report(run.path, only_if_changed=True)
+        if is_current(Run.open(run.path)):
+            break
+    return page
 
 
 def _from_traces(run: Run, study: Study, share: Share) -> bool:
