@@ -8,6 +8,10 @@ import pandas as pd
 from lotinterp.errors import InputError
 from lotinterp.tasks.pluralism import chosen_option, parse_outcomes
 
+NEEDS_OPTIONS = (
+    "Pluralism needs traces that were generated from questions that have a column `options`, as BLEND and WVS do."
+)
+
 
 def pluralism(members: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
     """For each question and set: `pluralism` from 0 to 100, and the answers that name no option (`unreadable`).
@@ -16,7 +20,7 @@ def pluralism(members: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
     """
     outcomes = members["trace_id"].map(traces.set_index("trace_id").get("outcomes", {}))
     if outcomes.isna().any():
-        raise InputError("Pluralism needs questions that have a column `options`, as BLEND and WVS do.")
+        raise InputError(NEEDS_OPTIONS)
     rows = {}
     for key, group in members.assign(outcomes=outcomes).groupby(["question_id", "set"], sort=False):
         choices = [

@@ -93,7 +93,7 @@ def cross_validate(
     (by_language,) = predictions(
         np.eye(design.language_cells.max() + 1)[design.language_cells], _from_language, targets[:1]
     )
-    baselines = {"baseline": by_length, "language_baseline": by_language}
+    baselines = {"baseline": by_length} | ({"language_baseline": by_language} if design.language_cells.any() else {})
     widening, chance = _CROSS_VALIDATION_WIDENING if len(splits) > 1 else 1.0, design.target.chance(rows)
     scores = Scores.of(design.target, rows, real | baselines, design.questions, seed)
     intervals = scores.intervals(widening)
