@@ -60,4 +60,5 @@ def in_answers(metric: str, value: Any, arm: ReportedArm) -> tuple[Any, str]:
         return value, f"effectively different answers among {arm.sets.size}"
     if size := {"distinct": arm.sets.size, "expected_distinct": arm.sets.subset_size}.get(metric):
         return value * size / 100, f"different answers among {size}"
-    return value, "of 100 for how alike they are" if metric == "similarity" else "of 100 for how evenly they spread"
+    quality = "alike the answers are" if metric == "similarity" else "evenly the answers spread"
+    return value, f"of 100 for how {quality}"

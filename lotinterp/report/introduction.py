@@ -60,7 +60,7 @@ def _what_was_asked(arms: list[ReportedArm], traces: pd.DataFrame) -> str:
     example = " ".join(traces["prompt"].iloc[0].split())
     which = f" from {listed(named, str, 3)}" if named else f" such as “{example}”" if 0 < len(example) <= 70 else ""
     samples = traces.groupby(["arm", "question_id", "input_language", "thinking_language"]).size()
-    times = "once" if samples.median() == 1 else counted_each(samples.quantile([0.5]), "time")
+    times = "once" if samples.max() == 1 else counted_each(samples, "time")
     who = listed(_models(arms), str, 4) if _models(arms) else "A model that the files do not name"
     if not any((arm.traces["answer"] != "").any() or arm.has_thinking for arm in arms):
         return f"{who} read {counted(traces['question_id'].nunique(), 'text')}."

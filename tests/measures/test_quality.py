@@ -68,7 +68,7 @@ def test_a_judged_pilot_gives_quality_and_a_recommendation_within_its_loss(tmp_p
         assert len(seen) == 2 * 4 * 6
     table = lot.diversity(lot.read_traces(run), samples=3, metrics=["quality"])
     assert table["quality"].to_dict() == {"en": 100, "de": 98, "fr": 20}
-    assert "4 judgements could not be read" in lot.write_report(run).read_text()
+    assert "4 judgements that could not be read" in lot.write_report(run).read_text()
     assert lot.recommend(run, 3, max_quality_loss=0).samples.to_dict() == {"en": 3}
     within = lot.recommend(run, 3, max_quality_loss=5)
     assert within.samples.to_dict() == {"de": 3}

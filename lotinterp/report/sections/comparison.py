@@ -122,8 +122,8 @@ def _headline(table: pd.DataFrame, metric: str, legend: Legend, arm: ReportedArm
         f"{theirs} to {ours} {words}."
     )
     basis = (
-        f"{counted(questions, 'question')}, {interval_words(*gain.iloc[1:])}. It "
-        f"{'is more than' if is_clear else 'could be'} chance."
+        f"On {counted(questions, 'question')}, this change {'is more than' if is_clear else 'could be'} chance "
+        f"({interval_words(*gain.iloc[1:])})."
     )
     chart = charts.strip(counts, metric, words.capitalize(), Legend(legend, table["arm"].to_dict()))
     return Headline(text, basis, strength(*gain, is_clear=is_clear), chart)

@@ -125,14 +125,15 @@ def _headlines(arm: ReportedArm, metric: str) -> list[Headline]:
     table, words = in_answers(metric, arm.diversity[[metric]].dropna(), arm)
     questions = in_answers(metric, compared_questions(arm.question_scores[metric], arm.analysis.questions), arm)[0]
     single, headlines = table[metric].drop(MIXED_SET, errors="ignore"), []
-    if len(single):
+    beside_mixed = arm.baseline in single and MIXED_SET in table.index
+    if len(single) > (1 if beside_mixed else 0):
         lead = f"{'By thinking language, the' if len(single) > 1 else 'The'} number of {words} is"
         lead = f"The score out {words} is" if words.startswith("of") else lead
         ranged = range_headline(arm, lead, single, questions, words.capitalize(), 1)
         # Beside the main finding, an unclear range or one of two languages adds little.
         adds_little = arm.baseline and (len(single) == 2 or (len(single) > 2 and ranged.strength < 1))
         headlines += [] if adds_little and arm.language_column == "thinking_language" else [ranged]
-    if arm.baseline in single and MIXED_SET in table.index:
+    if beside_mixed:
         row, mixed = arm.diversity.loc[MIXED_SET], table[metric][MIXED_SET]
         gain = in_answers(metric, row[[f"{metric}_gain{end}" for end in ("", "_low", "_high")]], arm)[0]
         best = (single * METRICS[metric].direction).idxmax()
@@ -174,9 +175,9 @@ def _missing(arm: ReportedArm) -> list[str]:
     if len(empty := table.index[~table.index.isin(arm.members["set"])]):
         texts.append(f"No question has enough usable answers for {listed(empty)}.")
     if "quality" in arm.question_scores and (count := (traces["judgement"].notna() & traces["quality"].isna()).sum()):
-        texts.append(f"{counted(count, 'judgement')} could not be read, and count as missing.")
+        texts.append(f"Counted as missing: {counted(count, 'judgement')} that could not be read.")
     if "pluralism" in arm.question_scores and (count := pluralism(arm.members, traces)["unreadable"].sum()):
-        texts.append(f"{counted(count, 'answer')} named no option, and count as missing.")
+        texts.append(f"Counted as missing: {counted(count, 'answer')} that named no option.")
     unscored = [metric for metric in arm.scoring.metrics if metric not in arm.complete_scores]
     return texts + [f"{METRICS[metric].name} is not scored yet: {arm.command('score')}" for metric in unscored]
 
