@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,6 +34,8 @@ _BATCH_SIZE, _PREFILL_TOKENS, _MOST_COHORTS = 256, 16384, 8
 # A cohort is sized as if each sequence grew by this much. If they outgrow memory, some wait for another.
 _EXPECTED_GROWTH = 512
 _FEWEST_PREFILL_TOKENS = 64
+
+_Prompt = tuple[tuple[int, ...], EditedSpan | None]
 
 
 @dataclass
@@ -55,6 +58,16 @@ def _attend(cohorts: list[_Cohort], layer: int, causal: Causal, *projections: Te
     )
 
 
+def _shared_start(prompts: list[_Prompt]) -> int:
+    """How many unedited tokens all the prompts begin with, such as a system prompt. 0 if too few to pay for a pass."""
+    ids = np.array([tokens for tokens, _ in prompts])
+    agree = (ids == ids[0]).all(axis=0)
+    # Each prompt needs the logits of its own last token.
+    agree[-1] = False
+    shared = min([int(agree.argmin()), *(edited.start for _, edited in prompts if edited)])
+    return shared if shared * (len(prompts) - 1) >= _FEWEST_PREFILL_TOKENS else 0
+
+
 class BatchScheduler:
     def __init__(self, model: Model, batch_size: int | None) -> None:
         self._decoder, self._batch_size = model.decoder, batch_size or _BATCH_SIZE
@@ -67,8 +80,12 @@ class BatchScheduler:
         self._cache_argument = "cache" if renamed else "past_key_values"
 
     @cached_property
+    def _is_plain(self) -> bool:
+        return is_plain(self._decoder)
+
+    @property
     def _most_cohorts(self) -> int:
-        return _MOST_COHORTS if is_plain(self._decoder) else 1
+        return _MOST_COHORTS if self._is_plain else 1
 
     def serve(self, dialogues: Iterable[Dialogue], values: dict[str, Any], tick: Tick) -> Iterator[Trace]:
         sampling = Sampling(**values)
@@ -130,12 +147,16 @@ class BatchScheduler:
 
     def _prefill(self, batch: list[Running]) -> _Cohort:
         length, cache = len(batch[0].tokens), new_cache(self._decoder)
-        prompts: dict[tuple[tuple[int, ...], EditedSpan | None], int] = {}
+        prompts: dict[_Prompt, int] = {}
         keys = [(tuple(sequence.tokens[:length]), sequence.request.edited) for sequence in batch]
         owners = torch.tensor([prompts.setdefault(key, len(prompts)) for key in keys])
         step = max(1, self._prefill_tokens // len(prompts))
+        shared = min(_shared_start(list(prompts)), self._prefill_tokens) if self._is_plain else 0
         with inference(self._decoder.module):
-            for start in range(0, length, step):
+            if shared:
+                self._forward([batch[0].tokens[:shared]], cache)
+                cache.reorder_cache(torch.zeros(len(prompts), dtype=torch.long))
+            for start in range(shared, length, step):
                 with self._editor.editing([edited for _, edited in prompts], start):
                     logits = self._forward([list(prompt[start : start + step]) for prompt, _ in prompts], cache)
             cache.reorder_cache(owners)
@@ -178,12 +199,12 @@ class BatchScheduler:
         ]
         reading = watched[0][1].accumulator.reading(watched) if watched else nullcontext()
         with inference(self._decoder.module), self._editor.editing(spans, 0), reading:
-            if len(cohorts) == 1:
-                logits = self._forward(ids, cohorts[0].cache)
-            else:
+            if self._is_plain:
                 positions = torch.tensor([[position] for _, position in places], device=self._decoder.device)
                 with own_attention(self._decoder.config, partial(_attend, cohorts)):
                     logits = self._forward(ids, None, position_ids=positions)
+            else:
+                logits = self._forward(ids, cohorts[0].cache)
         for cohort, own in zip(cohorts, logits.split([len(cohort.rows) for cohort in cohorts]), strict=True):
             cohort.logits = own
             cohort.length += 1

@@ -35,7 +35,17 @@ def _causal(module: Any, options: dict[str, Any], query: Tensor, key: Tensor, va
     is_quadratic = query.is_cuda and query.dtype == torch.float32 and length > 1
     if sinks is not None or length > (window or UNLIMITED) or is_quadratic:
         return bounded_attention(query, key, value, options.get("scaling"), window, sinks)
+    if length == 1:
+        return _one_query(query, key, value, options.get("scaling"))
     return sdpa_attention_forward(module, query, key, value, None, **options)[0]
+
+
+def _one_query(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    """Heads that share their keys become the queries of one head, so that the cache is read once for them all."""
+    batch, heads, _, size = query.shape
+    grouped = query.reshape(batch, key.shape[1], -1, size)
+    output = torch.nn.functional.scaled_dot_product_attention(grouped, key, value, scale=scale)
+    return output.reshape(batch, 1, heads, -1)
 
 
 def _forward(module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: Any, **options: Any) -> tuple[Tensor, None]:

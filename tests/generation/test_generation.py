@@ -92,6 +92,24 @@ def test_samples_depend_on_their_own_seed_and_not_on_the_batch(tmp_path, monkeyp
     assert max(map(max, sequences(together))) < len(byte_level_tokenizer())
 
 
+@pytest.mark.parametrize(("edit_span", "reads"), [(None, 1), ("thinking", 1), ("prompt", 3)])
+def test_a_system_prompt_is_run_once_unless_it_is_edited(edit_span, reads, tmp_path, monkeypatch):
+    module, system = tiny_model(), "Be brief and kind. Say ~ when in doubt."
+    edit = lot.Intervention.adding({1: np.linspace(-1, 1, module.config.hidden_size)})
+    settings = {"think_in": "en", "system_prompts": {"all": system}, "prompts": ["Why?", "How?", "Who?"]}
+    settings |= {"intervention": edit, "edit_span": edit_span} if edit_span else {}
+    alone = generate(tmp_path / "alone", module, batch_size=1, **settings)
+    forward, texts = batching.BatchScheduler._forward, []
+
+    def noting(self, ids, cache, **inputs):
+        texts.extend(map(byte_level_tokenizer().decode, ids))
+        return forward(self, ids, cache, **inputs)
+
+    monkeypatch.setattr(batching.BatchScheduler, "_forward", noting)
+    assert sequences(generate(tmp_path / "together", module, **settings)) == sequences(alone)
+    assert sum(system in text for text in texts) == reads
+
+
 def test_asking_for_more_generates_only_what_is_new(tmp_path):
     first = generate(tmp_path / "run", prompts=PROMPTS[:2], think_in="iw", samples=2)
     more = generate(tmp_path / "run", think_in="he,no", samples=3)
