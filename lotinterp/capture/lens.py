@@ -92,14 +92,24 @@ class ScriptLens:
                     for part in normalised.split(self._states_per_tile)
                 ]
             )
-        candidates = (high >= low.amax(1, keepdim=True)).cpu()
         best = torch.full((len(states),), -torch.inf, device=normalised.device)
         winners = torch.full_like(best, -1, dtype=torch.int64)
-        for number in candidates.any(0).nonzero()[:, 0].tolist():
-            for rows in _in_few_shapes(candidates[:, number]).to(best.device).split(self._states_per_tile):
-                values, places = self._tiles[number].logits(normalised[rows], norm_adjusted).float().max(-1)
-                winners[rows] = torch.where(values > best[rows], self._tiles[number].rows[places], winners[rows])
-                best[rows] = torch.maximum(values, best[rows])
+
+        def search(candidates: Tensor) -> None:
+            for number in candidates.any(0).nonzero()[:, 0].tolist():
+                for rows in _in_few_shapes(candidates[:, number]).to(best.device).split(self._states_per_tile):
+                    values, places = self._tiles[number].logits(normalised[rows], norm_adjusted).float().max(-1)
+                    tokens = self._tiles[number].rows[places]
+                    # A tie goes to the lower id, in whatever order the tiles are searched.
+                    wins = (values > best[rows]) | ((values == best[rows]) & (tokens < winners[rows]))
+                    winners[rows] = torch.where(wins, tokens, winners[rows])
+                    best[rows] = torch.maximum(values, best[rows])
+
+        leaders = low == low.amax(1, keepdim=True)
+        search(leaders.cpu())
+        if low is not high:
+            # The leader's exact value rules out more tiles than its lower bound does.
+            search((high >= best[:, None]) & ~leaders)
         self._wins.index_add_(0, winners.clamp(min=0), torch.ones_like(best))
         return torch.where(best.isfinite(), winners, -1)
 

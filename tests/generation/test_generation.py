@@ -99,15 +99,15 @@ def test_a_system_prompt_is_run_once_unless_it_is_edited(edit_span, reads, tmp_p
     settings = {"think_in": "en", "system_prompts": {"all": system}, "prompts": ["Why?", "How?", "Who?"]}
     settings |= {"intervention": edit, "edit_span": edit_span} if edit_span else {}
     alone = generate(tmp_path / "alone", module, batch_size=1, **settings)
-    forward, texts = batching.BatchScheduler._forward, []
+    forward, passes = batching.BatchScheduler._forward, []
 
     def noting(self, ids, cache, **inputs):
-        texts.extend(map(byte_level_tokenizer().decode, ids))
+        passes.append(byte_level_tokenizer().batch_decode(ids))
         return forward(self, ids, cache, **inputs)
 
     monkeypatch.setattr(batching.BatchScheduler, "_forward", noting)
     assert sequences(generate(tmp_path / "together", module, **settings)) == sequences(alone)
-    assert sum(system in text for text in texts) == reads
+    assert [system in text for text in passes[0]] == [True] * reads
 
 
 def test_asking_for_more_generates_only_what_is_new(tmp_path):
