@@ -54,6 +54,7 @@ def test_joined_files_hold_the_same_and_a_store_that_was_open_still_reads(scatte
 
 
 @pytest.mark.parametrize("step", [1, 2, 3, 4, 12, 24, 25, 27, 29, 31, 40, 46])
+@pytest.mark.slow
 def test_a_stop_before_any_rename_or_deletion_loses_and_doubles_nothing(
     step, scattered, tiny_folder, tmp_path, monkeypatch
 ):

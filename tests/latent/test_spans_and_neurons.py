@@ -127,6 +127,7 @@ def test_neurons_are_switched_only_in_the_span_and_the_control_takes_as_many_oth
         )
 
 
+@pytest.mark.slow
 def test_a_study_switches_neurons_beside_random_ones(tmp_path, no_figures):
     model = save_tiny_model(tmp_path / "model", intermediate_size=800)
     (tmp_path / "study.toml").write_text(

@@ -46,6 +46,7 @@ def scored_run(traces, folder):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_a_run_and_its_report_do_the_same(tmp_path, no_figures):
     run = scored_run(TRACES, tmp_path)
     text = section(lot.write_report(run), "diversity")

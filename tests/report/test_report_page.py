@@ -14,6 +14,8 @@ import lotinterp as lot
 from lotinterp.sets import answer_chains
 from tests.synthetic import LINES, save_example, save_run, scored_traces
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</script><!--<script><img src=x onerror=alert(1)> \u2028 $x_{1}$ & 50% (a+b)*"
 NAMES = ["English", "German", "Chinese", "Hebrew", "Hindi"]
 HOSTILE_LABEL = "=<i>{x}_&%#</script>"

@@ -112,6 +112,7 @@ def assert_whole(run, expected):
         assert theirs.items() <= ours.items()
 
 
+@pytest.mark.slow
 def test_a_steered_and_judged_run_opens_whole_resumes_and_takes_a_corrected_gold(edited):
     url = lot.open_run("steered").scoring.judge_url
     before = {path: path.read_bytes() for path in Path("steered").rglob("*") if path.is_file()}

@@ -7,7 +7,7 @@ import lotinterp as lot
 from tests.detectors import LID
 from tests.tiny import save_tiny_model
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures")]
 
 
 @pytest.fixture(scope="module")
