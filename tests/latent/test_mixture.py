@@ -52,6 +52,7 @@ def test_the_fit_is_at_least_as_likely_as_a_long_run_of_em(seed, tokens, concent
         {"zh": 0.6, "ja": 0.3, "en": 0.1},
     ],
 )
+@pytest.mark.slow
 def test_known_weights_are_found_within_three_points_and_their_intervals_cover(planted, qwen3_model):
     """Each of 100 questions has weights of its own, as real questions do."""
     components = qwen3_model.components([name for name in planted if name != "none"], {})

@@ -14,7 +14,7 @@ from tests.reasoner.corpus import OPEN_QUESTIONS
 from tests.report.test_report_contents import NO_MIXING, section, summary
 from tests.synthetic import save_run, scored_traces
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures")]
 
 
 def states(traces, shifts, seed=0):
@@ -148,7 +148,6 @@ def test_an_interval_does_not_jump_at_a_perfect_score():
     assert lows == sorted(lows, reverse=True) and lows[0] - lows[2] < 1
 
 
-@pytest.mark.slow
 def test_a_fine_tune_is_compared_with_its_base_in_the_same_language(tmp_path):
     languages, runs = ["en", "de", "zh", "he"], []
     for model, shifts in {"base": {"de": 2, "zh": 3, "he": 4}, "tuned": {"de": 4, "zh": 3, "he": 4}}.items():

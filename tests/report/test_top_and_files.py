@@ -112,6 +112,7 @@ def test_all_text_of_every_figure_is_seven_points_or_more(run):
 
 
 @pytest.mark.parametrize("text", ["हिन्दी क्षत्रिय कि", "বাংলা কি বিজ্ঞান", "தமிழ் கொ", '#panic("हिन्दी") $ <&'])
+@pytest.mark.slow
 def test_labels_in_the_pdf_are_as_wide_as_a_browser_draws_them(text, browser):
     """The converter by itself overlaps Indic letters, which makes such a label a tenth narrower."""
     chart = charts.intervals(pd.DataFrame({"x": [1.0]}, [text]), "x", "x", series_colours([text]))
