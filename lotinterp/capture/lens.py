@@ -83,7 +83,8 @@ class ScriptLens:
     def top_tokens(self, states: Tensor, norm_adjusted: bool = False) -> Tensor:
         """Likewise the top token. Only the tiles that may hold it are searched for its place."""
         normalised = self._unembedding.normalise(states)
-        if self._screened and not norm_adjusted and normalised.isfinite().all():
+        is_screened = self._screened and not norm_adjusted and normalised.isfinite().all()
+        if is_screened:
             low, high = self._bounds(normalised)
         else:
             low = high = torch.cat(
@@ -107,7 +108,7 @@ class ScriptLens:
 
         leaders = low == low.amax(1, keepdim=True)
         search(leaders.cpu())
-        if low is not high:
+        if is_screened:
             # The leader's exact value rules out more tiles than its lower bound does.
             search((high >= best[:, None]) & ~leaders)
         self._wins.index_add_(0, winners.clamp(min=0), torch.ones_like(best))

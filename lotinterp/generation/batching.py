@@ -33,7 +33,7 @@ from lotinterp.models.model import Model
 _BATCH_SIZE, _PREFILL_TOKENS, _MOST_COHORTS = 256, 16384, 8
 # A cohort is sized as if each sequence grew by this much. If they outgrow memory, some wait for another.
 _EXPECTED_GROWTH = 512
-_FEWEST_PREFILL_TOKENS = 64
+_FEWEST_PREFILL_TOKENS, _FEWEST_SAVED_TOKENS = 64, 64
 
 _Prompt = tuple[tuple[int, ...], EditedSpan | None]
 
@@ -65,7 +65,7 @@ def _shared_start(prompts: list[_Prompt]) -> int:
     # Each prompt needs the logits of its own last token.
     agree[-1] = False
     shared = min([int(agree.argmin()), *(edited.start for _, edited in prompts if edited)])
-    return shared if shared * (len(prompts) - 1) >= _FEWEST_PREFILL_TOKENS else 0
+    return shared if shared * (len(prompts) - 1) >= _FEWEST_SAVED_TOKENS else 0
 
 
 class BatchScheduler:

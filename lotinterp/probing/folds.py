@@ -90,10 +90,10 @@ def cross_validate(
             real[layer], control[layer] = predictions(read(layer), fitter, targets)
             bar.update()
     (by_length,) = predictions(np.log(design.lengths)[:, None], _from_length, targets[:1])
-    (by_language,) = predictions(
-        np.eye(design.language_cells.max() + 1)[design.language_cells], _from_language, targets[:1]
-    )
-    baselines = {"baseline": by_length} | ({"language_baseline": by_language} if design.language_cells.any() else {})
+    baselines = {"baseline": by_length}
+    if design.language_cells.any():
+        cells = np.eye(design.language_cells.max() + 1)[design.language_cells]
+        (baselines["language_baseline"],) = predictions(cells, _from_language, targets[:1])
     widening, chance = _CROSS_VALIDATION_WIDENING if len(splits) > 1 else 1.0, design.target.chance(rows)
     scores = Scores.of(design.target, rows, real | baselines, design.questions, seed)
     intervals = scores.intervals(widening)

@@ -28,6 +28,10 @@ def interval_words(low: float, high: float, digits: int = 1, unit: str = "") -> 
     return "no interval" if math.isnan(low) else f"95 % interval {number(low, digits)} to {number(high, digits)}{unit}"
 
 
+def chance_words(is_clear: bool) -> str:
+    return "is more than chance" if is_clear else "could be chance"
+
+
 def by_question(values: pd.Series, traces: pd.DataFrame, by: str) -> pd.DataFrame:
     """The mean of a value that each trace has, with a row for each question and a column for each language."""
     return (
@@ -47,10 +51,7 @@ def range_headline(
     if len(values) < 2 or values.min() == values.max():
         return Headline(text, f"From {counted(int(questions.count().max()), 'question')}.", UNCLEAR / 2, chart)
     gap, is_clear = widest_gap(questions[values.index])
-    basis = (
-        f"On {counted(int(gap['questions']), 'question')}, this gap {'is more than' if is_clear else 'could be'} "
-        "chance."
-    )
+    basis = f"On {counted(int(gap['questions']), 'question')}, this gap {chance_words(is_clear)}."
     return Headline(text, basis, strength(*gap.iloc[:3], is_clear=is_clear), chart)
 
 

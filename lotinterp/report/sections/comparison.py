@@ -14,7 +14,7 @@ from lotinterp.progress import counted
 from lotinterp.report import figures, statistics
 from lotinterp.report.arms import ReportedArm, arm_colours, arm_names, available
 from lotinterp.report.content import Figure, Headline, Panel, Table
-from lotinterp.report.headlines import in_answers, interval_words, strength
+from lotinterp.report.headlines import chance_words, in_answers, interval_words, strength
 from lotinterp.report.sections.diversity import diversity_cautions, failed_sets_cautions, few_common_cautions
 from lotinterp.report.sections.traces import compliance_cautions
 from lotinterp.report.wording import difference, extremes, number
@@ -122,8 +122,7 @@ def _headline(table: pd.DataFrame, metric: str, legend: Legend, arm: ReportedArm
         f"{theirs} to {ours} {words}."
     )
     basis = (
-        f"On {counted(questions, 'question')}, this change {'is more than' if is_clear else 'could be'} chance "
-        f"({interval_words(*gain.iloc[1:])})."
+        f"On {counted(questions, 'question')}, this change {chance_words(is_clear)} ({interval_words(*gain.iloc[1:])})."
     )
     chart = charts.strip(counts, metric, words.capitalize(), Legend(legend, table["arm"].to_dict()))
     return Headline(text, basis, strength(*gain, is_clear=is_clear), chart)

@@ -16,7 +16,7 @@ from lotinterp.report import figures, statistics
 from lotinterp.report.arms import ReportedArm
 from lotinterp.report.citations import LOT_PAPER
 from lotinterp.report.content import Figure, Headline, Panel, Table
-from lotinterp.report.headlines import in_answers, interval_words, range_headline, strength
+from lotinterp.report.headlines import chance_words, in_answers, interval_words, range_headline, strength
 from lotinterp.report.sections.traces import compliance_cautions, unfinished_cautions
 from lotinterp.report.wording import association, counted_each, difference, extremes, listed, number, tied_with
 from lotinterp.run.set_scores import SCORE_COLUMN
@@ -150,10 +150,7 @@ def _headlines(arm: ReportedArm, metric: str) -> list[Headline]:
             )
         )
         is_clear = excludes_zero(row, f"{metric}_gain", row.get(f"{metric}_questions", row["questions"]))
-        basis = (
-            f"The gap to {language_name(arm.baseline)} {'is more than' if is_clear else 'could be'} chance "
-            f"({interval_words(*gain.iloc[1:])})."
-        )
+        basis = f"The gap to {language_name(arm.baseline)} {chance_words(is_clear)} ({interval_words(*gain.iloc[1:])})."
         ends = table.loc[list(dict.fromkeys([arm.baseline, best, MIXED_SET]))]
         headlines.append(
             Headline(
