@@ -15,7 +15,7 @@ from lotinterp.progress import counted
 from lotinterp.report import statistics
 from lotinterp.report.arms import ReportedArm, arm_colours, arm_names, available
 from lotinterp.report.content import Figure, Headline, Panel, Table
-from lotinterp.report.headlines import by_question, interval_words, range_headline, strength
+from lotinterp.report.headlines import by_question, chance_words, interval_words, range_headline, strength
 from lotinterp.report.sections.traces import unfinished_cautions
 from lotinterp.report.wording import difference, extremes, number
 from lotinterp.sets import set_labels
@@ -170,7 +170,7 @@ def _largest_gain(gains: pd.DataFrame, legend: Legend) -> Headline:
     text += ", the largest difference in accuracy." if len(gains) > 1 else "."
     basis = (
         f"{counted(row['questions'], 'question')}, {interval_words(row['gain_low'], row['gain_high'])}. It "
-        f"{'is more than' if is_clear else 'could be'} chance."
+        f"{chance_words(is_clear)}."
     )
     chart = charts.strip(gains.set_index("arm"), "gain", "Difference in accuracy, points", legend)
     return Headline(text, basis, strength(row["gain"], row["gain_low"], row["gain_high"], is_clear=is_clear), chart)

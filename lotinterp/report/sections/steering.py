@@ -25,7 +25,7 @@ from lotinterp.progress import counted
 from lotinterp.report import statistics
 from lotinterp.report.arms import ReportedArm
 from lotinterp.report.content import Figure, Headline, Panel, Table
-from lotinterp.report.headlines import UNCLEAR, by_question, strength
+from lotinterp.report.headlines import UNCLEAR, by_question, chance_words, strength
 from lotinterp.report.sections.diversity import failed_sets_cautions
 from lotinterp.report.wording import difference, number, with_interval
 from lotinterp.sets import FREE_SET
@@ -155,7 +155,7 @@ def _add_finding(panel: Panel, arms: list[ReportedArm], sweep: pd.DataFrame, nam
         is_clear = excludes_zero(gain, "gain", gain["questions"], len(steered))
         weight, verdict = (
             1 + strength(*gain.iloc[:3], is_clear=is_clear),
-            f"The gap {'is more than' if is_clear else 'could be'} chance.",
+            f"The gap {chance_words(is_clear)}.",
         )
         text += f", against {number(rival['in_language'], 0)} % {words}"
         finding += (
