@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import time
 from pathlib import Path
 
 import openpyxl
@@ -20,6 +19,7 @@ from lotinterp.scoring import prose
 from lotinterp.study import study_file
 from lotinterp.study.study_file import read_study
 from lotinterp.tasks.knights import generated, solutions
+from tests.growth import grows_linearly
 
 
 def test_the_manual_states_every_limit():
@@ -120,9 +120,4 @@ def test_puzzles_have_a_greatest_number_and_size():
     ],
 )
 def test_time_is_linear_in_text_that_a_looping_model_writes(parse, start, piece):
-    def seconds(count):
-        text, began = start + piece * count, time.process_time()
-        parse(text)
-        return time.process_time() - began
-
-    assert seconds(64_000) < 32 * seconds(4_000) + 0.1
+    assert grows_linearly(lambda count: parse(start + piece * count), 4_000, 64_000)

@@ -1,7 +1,6 @@
 """Markers in odd places, broken characters, and ids and cells as tools rewrite them. The texts are model-written."""
 
 import json
-import time
 from collections import Counter
 
 import pandas as pd
@@ -22,6 +21,7 @@ from lotinterp.tasks.questions import read_questions
 from lotinterp.traces import as_traces
 from lotinterp.traces.surrogates import REPLACED, without_surrogates
 from tests.detectors import LID
+from tests.growth import grows_linearly
 
 
 def split(response, prompt=""):
@@ -74,13 +74,11 @@ def test_text_between_markers_is_thinking_and_the_rest_is_the_answer(blocks):
     "piece", ["<think>", " </think> ", "`</think>` ", "<think>a</think>", "<think><think></think>"]
 )
 def test_time_is_linear_in_the_markers(piece):
-    def seconds(count):
-        began = time.process_time()
+    def read(count):
         split(f"<think>a</think>{piece * count}")
         split(f"<think>{piece * count}")
-        return time.process_time() - began
 
-    assert seconds(16_000) < 32 * seconds(1_000) + 0.1
+    assert grows_linearly(read, 1_000, 16_000)
 
 
 def test_doubtful_splits_are_counted(tmp_path):

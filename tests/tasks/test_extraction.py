@@ -1,5 +1,4 @@
 import re
-import time
 from decimal import Decimal
 
 import pytest
@@ -11,6 +10,7 @@ from lotinterp.tasks import instructions
 from lotinterp.tasks.extraction import KINDS, extract_answer
 from lotinterp.tasks.knights.roles import read_roles
 from lotinterp.tasks.knights.solutions import Person
+from tests.growth import grows_linearly
 
 CHOICES = {
     "C": [
@@ -356,14 +356,13 @@ def test_the_label_that_each_prompt_asks_for_is_read(kind, answer):
     ],
 )
 def test_time_is_linear_in_repetitive_text(piece):
-    def seconds(length):
-        text, start = piece * (length // len(piece)) + "x", time.process_time()
+    def read(length):
+        text = piece * (length // len(piece)) + "x"
         for kind in KINDS:
             extract_answer(text, kind)
         read_roles(text, [Person(("Ann",), True)])
-        return time.process_time() - start
 
-    assert seconds(32_000) < 16 * seconds(4_000) + 0.1
+    assert grows_linearly(read, 4_000, 32_000)
 
 
 def test_the_prompt_gives_the_options():
