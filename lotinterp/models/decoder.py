@@ -1,7 +1,7 @@
 """The parts of a decoder that capture reads, found by structure and checked on a short input."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lotinterp.errors import InputError, suggestion
 from lotinterp.models.devices import inference
+from lotinterp.models.swapping import Swap, swapped
 
 # What the families call each site within a block.
 SITES = {
@@ -96,6 +97,23 @@ class Decoder:
         if outside := [layer for layer in layers if not -depth <= layer < depth]:
             raise InputError(f"{self.name} has layers 0 to {depth - 1}, so there is no layer {outside[0]}.")
         return sorted({layer % depth for layer in layers}) or list(range(depth))
+
+    def blocks_skipped(self) -> AbstractContextManager[None]:
+        """In a pass over one token, each block returns at once what it gave for the token 0."""
+        return swapped(self._stand_ins)
+
+    @cached_property
+    def _stand_ins(self) -> list[Swap]:
+        swaps: dict[nn.Module, Swap] = {}
+
+        def keep(block: nn.Module, _inputs: Any, output: Any) -> None:
+            swaps[block] = vars(block), "forward", lambda *_, **__: output
+
+        with inference(self.module), ExitStack() as stack:
+            for block in self.blocks:
+                stack.enter_context(block.register_forward_hook(keep))
+            self.module(input_ids=torch.zeros((1, 1), dtype=torch.long, device=self.device), use_cache=False)
+        return list(swaps.values())
 
     @cached_property
     def _probe(self) -> "_Probe":

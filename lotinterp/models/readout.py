@@ -18,7 +18,7 @@ def log_probabilities(decoder: Decoder, states: Tensor) -> Iterator[Tensor]:
     """
     one_token = torch.zeros((1, 1), dtype=torch.long, device=decoder.device)
     for part in states.split(max(1, _LOGITS_AT_ONCE // decoder.embedding_rows)):
-        with replaced(decoder.blocks[-1], part[None].to):
+        with decoder.blocks_skipped(), replaced(decoder.blocks[-1], part[None].to):
             logits = decoder.module(input_ids=one_token, use_cache=False).logits
         # Some families shape their output after the input, and so return a batch of single tokens.
         yield logits.flatten(0, 1).float().log_softmax(-1)
