@@ -19,6 +19,7 @@ _BYTE_OF_CHARACTER = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABL
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 # Reasoning markers such as <think> are added tokens that their tokenizers do not flag as special.
 _MARKUP = re.compile(r"<.+>|\[.+\]")
+_last_read: dict[bytes, "Vocabulary"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,14 @@ class Vocabulary:
         backend = getattr(tokenizer, "backend_tokenizer", None)
         if backend is None:
             raise InputError(f"The tokenizer of {tokenizer.name_or_path} needs a tokenizer.json.")
+        # A notebook passes one tokenizer to call after call, and reading it takes half a second.
+        if (vocabulary := _last_read.get(key := xxhash.xxh3_128_digest(backend.to_str().encode()))) is None:
+            _last_read.clear()
+            _last_read[key] = vocabulary = cls._read(backend)
+        return vocabulary
+
+    @classmethod
+    def _read(cls, backend: Any) -> "Vocabulary":
         decoder = json.loads(backend.decoder.__getstate__()) if backend.decoder else {}
         steps = {step.get("type") for step in decoder.get("decoders", [decoder])}
         to_bytes = _byte_level if "ByteLevel" in steps else _sentencepiece
