@@ -65,10 +65,13 @@ class Accumulator:
             yield
         states = {site: torch.stack(layers, dim=1) for site, layers in seen.items()}
         totals = states[capture.settings.site].float()
+        for _, mean, _ in entries:
+            mean.total = torch.zeros_like(totals[0]) if mean.total is None else mean.total
         if capture.lens:
             self._sample(entries, states["block"])
-        for (_, mean, token), own in zip(entries, totals, strict=True):
-            mean.total = own.clone() if mean.total is None else mean.total.add_(own)
+        # One launch for all the rows.
+        torch._foreach_add_([mean.total for _, mean, _ in entries if mean.total is not None], totals.unbind())
+        for _, mean, token in entries:
             mean.tokens.append(token)
             mean.id_total += token
 

@@ -27,7 +27,7 @@ def ask(
             sampling = engine.sampling({"temperature": 0.0})
 
     def dialogue(key: Key) -> Generator[Any, Any, Trace]:
-        trace = yield from engine.dialogue(prompts[key], control, hashed_seed(prompts[key]))
+        trace = yield from engine.dialogue(prompts[key], control, hashed_seed(prompts[key]), sampling)
         return trace | {"key": key}
 
     with engine.open() as serve, progress_bar(description, len(prompts), "prompts") as bar:
@@ -42,7 +42,7 @@ def ask(
         dialogues = (
             guarded(dialogue(key), empty | {"key": key, "prompt": prompts[key]}, PromptRefused) for key in prompts
         )
-        for trace in unless_all_fail(serve(dialogues, sampling, tick), has_worked=False):
+        for trace in unless_all_fail(serve(dialogues, tick), has_worked=False):
             if ERROR in trace:
                 note(f"{description}: no answer to one prompt. {trace[ERROR]}")
             # A plain model's reply that ran past the budget has its start in the thinking.

@@ -19,7 +19,6 @@ import torch
 from torch import Tensor
 
 from lotinterp.errors import InputError
-from lotinterp.formats import Sampling
 from lotinterp.generation.cache import cache_capacity, new_cache
 from lotinterp.generation.engine import Dialogue, Request, Tick, Trace, advance
 from lotinterp.generation.failures import OutOfMemory, failed
@@ -51,9 +50,13 @@ class _Cohort:
         return len(self.rows) * self.length
 
 
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
 def _attend(cohorts: list[_Cohort], layer: int, causal: Causal, *projections: Tensor) -> Tensor:
-    parts = (states.split([len(cohort.rows) for cohort in cohorts]) for states in projections)
-    return torch.cat(
+    parts = (states.split_with_sizes([len(cohort.rows) for cohort in cohorts]) for states in projections)
+    return _joined(
         [causal(q, *cohort.cache.update(k, v, layer)) for cohort, q, k, v in zip(cohorts, *parts, strict=True)]
     )
 
@@ -87,8 +90,7 @@ class BatchScheduler:
     def _most_cohorts(self) -> int:
         return _MOST_COHORTS if self._is_plain else 1
 
-    def serve(self, dialogues: Iterable[Dialogue], values: dict[str, Any], tick: Tick) -> Iterator[Trace]:
-        sampling = Sampling(**values)
+    def serve(self, dialogues: Iterable[Dialogue], tick: Tick) -> Iterator[Trace]:
         arriving, waiting, cohorts = iter(dialogues), list[Running](), list[_Cohort]()
         # A finished trace can bring new dialogues.
         while (waiting := [*waiting, *map(Running, arriving)]) or cohorts:
@@ -97,8 +99,7 @@ class BatchScheduler:
                 while entering := waiting[: self._room(waiting, cohorts)]:
                     cohorts.append(self._prefill(entering))
                     del waiting[: len(entering)]
-                for cohort in cohorts:
-                    yield from self._choose(cohort, waiting, sampling, tick)
+                yield from self._choose(cohorts, waiting, tick)
                 self._shrink(cohorts, waiting)
                 for cohort in cohorts if self._has_spare_memory else ():
                     self._feed_given(cohort)
@@ -162,8 +163,8 @@ class BatchScheduler:
             cache.reorder_cache(owners)
             return _Cohort(list(batch), length, cache, logits[owners.to(logits.device)])
 
-    def _forward(self, ids: list[list[int]], cache: Any, **inputs: Any) -> Tensor:
-        inputs |= {"input_ids": torch.tensor(ids, device=self._decoder.device), self._cache_argument: cache}
+    def _forward(self, ids: list[list[int]] | Tensor, cache: Any, **inputs: Any) -> Tensor:
+        inputs |= {"input_ids": torch.as_tensor(ids, device=self._decoder.device), self._cache_argument: cache}
         output = self._decoder.module(**inputs, use_cache=cache is not None, logits_to_keep=1)
         if output.get(self._cache_argument) is not cache:
             raise InputError(f"{self._decoder.name} does not use transformers' cache, so it cannot generate here.")
@@ -209,17 +210,19 @@ class BatchScheduler:
             cohort.logits = own
             cohort.length += 1
 
-    def _choose(self, cohort: _Cohort, waiting: list[Running], sampling: Sampling, tick: Tick) -> Iterator[Trace]:
+    def _choose(self, cohorts: list[_Cohort], waiting: list[Running], tick: Tick) -> Iterator[Trace]:
         """Extend the sequences that have no given token left. One that cannot go on here is put among the waiting."""
-        length = cohort.length
-        if not (due := {row: s for row, s in enumerate(cohort.rows) if s and len(s.tokens) == length}):
+        places = [(cohort, row, sequence) for cohort in cohorts for row, sequence in enumerate(cohort.rows)]
+        due = {n: (cohort, row, s) for n, (cohort, row, s) in enumerate(places) if s and len(s.tokens) == cohort.length}
+        if not due:
             return
-        logits = cohort.logits if len(due) == len(cohort.rows) else cohort.logits[list(due)]
-        self._chooser.extend(list(due.values()), logits, sampling)
+        logits = _joined([cohort.logits for cohort in cohorts])
+        self._chooser.extend({n: sequence for n, (_, _, sequence) in due.items()}, logits)
         tick(len(due))
-        for row, sequence in due.items():
+        for cohort, row, sequence in due.values():
             if not self._chooser.is_met(sequence):
                 continue
+            length = cohort.length
             cached = sequence.tokens[:length]
             outcome = advance(sequence.dialogue, sequence.written)
             if not isinstance(outcome, Request):

@@ -100,8 +100,11 @@ class ChatEngine:
                     "thinking free, or ask in words: --no-use-prefix with --instruct or your own --instructions."
                 )
 
-    def dialogue(self, prompt: str, control: Control, seed: int) -> Generator[Any, Any, Trace]:
+    def dialogue(
+        self, prompt: str, control: Control, seed: int, sampling: dict[str, Any]
+    ) -> Generator[Any, Any, Trace]:
         body = {
+            **sampling,
             "messages": messages(prompt, control.system_prompt, control.instruction),
             self._budget_field: control.max_thinking_tokens + control.max_answer_tokens,
             **({} if "seed" in self._provider.unsupported else {"seed": seed % 2**31}),
@@ -115,15 +118,13 @@ class ChatEngine:
         fixed = {**self._provider.body, **self.settings.engine_options, "model": self.identity["served_model"]}
         with connect(self.url, self._provider.key_variable, self.settings) as connection:
 
-            def serve(dialogues: Iterable[Any], sampling: dict[str, Any], tick: Tick) -> Iterator[Trace]:
+            def serve(dialogues: Iterable[Any], tick: Tick) -> Iterator[Trace]:
                 async def ask(request: tuple[dict[str, Any], bool], lane: Lane) -> Trace:
                     body, stops_loops = request
                     # OpenAI's reasoning models hide their thinking, and stream only to verified organisations.
                     is_long = body.get("max_tokens", 0) > WINDOW
                     stream = partial(ChatStream, lane.count, stops_loops=stops_loops) if is_long else None
-                    trace, tokens = await connection.request(
-                        "/chat/completions", fixed | sampling | body, self._read, stream
-                    )
+                    trace, tokens = await connection.request("/chat/completions", fixed | body, self._read, stream)
                     # The count only moves the progress bar, so a server's odd value is no reason to lose a reply.
                     lane.count(tokens if isinstance(tokens, int) else 0)
                     return trace

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from lotinterp.errors import InputError
-from lotinterp.formats import Sampling
 from lotinterp.generation.concurrency import Lane
 from lotinterp.generation.connection import Connection, Refused
 from lotinterp.generation.engine import Dialogue, Needs, Request, Tick, Trace
@@ -76,23 +75,19 @@ class CompletionsEndpoint:
             f"installed beside it and the flag --logits-processors {PLUGIN}"
         )
 
-    def serve(self, dialogues: Iterable[Dialogue], values: dict[str, Any], tick: Tick) -> Iterator[Trace]:
-        sampling = Sampling(**values)
-
+    def serve(self, dialogues: Iterable[Dialogue], tick: Tick) -> Iterator[Trace]:
         async def ask(request: Request, lane: Lane) -> list[int]:
             # A short request cannot loop, and is soon counted anyway.
             is_long = request.max_tokens > WINDOW
             stream = partial(CompletionStream, self._chat.continuation, lane.count, stops_loops=request.stops_loops)
-            ids = await (self._ask_llama_cpp if self._is_llama_cpp else self._ask)(
-                request, sampling, stream if is_long else None
-            )
+            ids = await (self._ask_llama_cpp if self._is_llama_cpp else self._ask)(request, stream if is_long else None)
             lane.count(0 if is_long else len(ids))
             return ids
 
         return self._connection.serve(dialogues, ask, tick)
 
-    async def _ask(self, request: Request, sampling: Sampling, stream: Callable[[], Stream] | None) -> list[int]:
-        body = {"model": self._served, "prompt": request.ids, **sampling_fields(request, sampling, self._chat.end_ids)}
+    async def _ask(self, request: Request, stream: Callable[[], Stream] | None) -> list[int]:
+        body = {"model": self._served, "prompt": request.ids, **sampling_fields(request, self._chat.end_ids)}
         # vLLM and SGLang have different names for keeping the marker in the text.
         body |= {"return_token_ids": True, "include_stop_str_in_output": True, "no_stop_trim": True}
         if request.mask:
@@ -133,14 +128,12 @@ class CompletionsEndpoint:
             raise ValueError("its token ids are not whole numbers")
         return ids
 
-    async def _ask_llama_cpp(
-        self, request: Request, sampling: Sampling, stream: Callable[[], Stream] | None
-    ) -> list[int]:
+    async def _ask_llama_cpp(self, request: Request, stream: Callable[[], Stream] | None) -> list[int]:
         """Through its own endpoint, since the OpenAI one drops the ids of UTF-8 fragments."""
         stops = [request.stop] if request.stop else []
         specials = [token for token in self._chat.continuation(request.stop) if token in self._chat.vocabulary.special]
         body = {
-            **asdict(sampling),
+            **asdict(request.sampling),
             "prompt": request.ids,
             "n_predict": request.max_tokens,
             # Its seeds have 32 bits, and the highest means a random one.

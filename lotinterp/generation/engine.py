@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from lotinterp.errors import InputError
+from lotinterp.formats import Sampling
 from lotinterp.generation.controls import Control
 from lotinterp.interventions.edits import EditedSpan, Intervention
 from lotinterp.models.model import Model
@@ -29,6 +30,7 @@ class Request:
     watch: "Watch | None" = None
     # The tokens after a loop will be dropped, so an engine saves time by stopping there.
     stops_loops: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
 
 
 class Watch(Protocol):
@@ -59,8 +61,8 @@ Trace = dict[str, Any]
 Dialogue = Generator[Request, list[int], Trace]
 # Told how many more tokens have been written.
 Tick = Callable[[int], None]
-# Serves dialogues under the given sampling, and yields each one's trace as soon as it is finished.
-Serve = Callable[[Iterable[Any], dict[str, Any], Tick], Iterator[Trace]]
+# Serves dialogues, and yields each one's trace as soon as it is finished.
+Serve = Callable[[Iterable[Any], Tick], Iterator[Trace]]
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,9 @@ class Engine(Protocol):
     def check(self, jobs: Iterable[tuple[str, Control]]) -> None:
         """Refuse prompts and controls that cannot be served. All are checked before `open`."""
 
-    def dialogue(self, prompt: str, control: Control, seed: int) -> Generator[Any, Any, Trace]:
+    def dialogue(
+        self, prompt: str, control: Control, seed: int, sampling: dict[str, Any]
+    ) -> Generator[Any, Any, Trace]:
         """One trace in the making: it yields requests, is sent their replies, and returns the trace."""
 
     def open(self) -> AbstractContextManager[Serve]:

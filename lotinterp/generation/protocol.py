@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lotinterp.errors import InputError
-from lotinterp.formats import FORMATS, THINKING_TAG
+from lotinterp.formats import FORMATS, THINKING_TAG, Sampling
 from lotinterp.generation.controls import Control
 from lotinterp.generation.engine import Dialogue, Request, Trace
 from lotinterp.hashing import hashed_seed
@@ -40,7 +40,7 @@ def longest_sequence(chat: Chat, prompt: str, control: Control) -> int:
     return min(inserted + control.max_thinking_tokens + control.max_answer_tokens, chat.context_length)
 
 
-def think(chat: Chat, prompt: str, control: Control, seed: int) -> Dialogue:
+def think(chat: Chat, prompt: str, control: Control, seed: int, sampling: Sampling) -> Dialogue:
     opening, answer_opening = _openings(chat, prompt, control)
     prefix, marker, ends = chat.continuation(control.prefix), chat.format.marker, tuple(sorted(chat.end_ids))
     longest = longest_sequence(chat, prompt, control)
@@ -52,7 +52,7 @@ def think(chat: Chat, prompt: str, control: Control, seed: int) -> Dialogue:
     if is_asked:
         edited = _edited(control, opening + prefix, budget)
         ids, own_mask = opening + prefix + given, mask if control.scripts else None
-        request = Request(ids, budget - len(given), seed, marker, own_mask, edited)
+        request = Request(ids, budget - len(given), seed, marker, own_mask, edited, sampling=sampling)
         written, thinking_loops = yield from _until_a_loop(request, control, given)
 
     thinking = given if is_closed else _before_marker(chat, written) if marker else None
@@ -75,7 +75,8 @@ def think(chat: Chat, prompt: str, control: Control, seed: int) -> Dialogue:
     answer_mask = MaskSpec(control.scripts, ends=ends) if control.mask_answer else None
     # The answer reads the thinking as it was edited, also where its states have to be computed again.
     edited = _edited(control, answer_opening + prefix, len(thinking))
-    request = Request(answer_opening + middle, budget, hashed_seed(seed, "answer"), "", answer_mask, edited)
+    seed = hashed_seed(seed, "answer")
+    request = Request(answer_opening + middle, budget, seed, "", answer_mask, edited, sampling=sampling)
     written, answer_loops = yield from _until_a_loop(request, control, [])
     answer, ended = _without_ending(chat, written)
     ids = opening + middle

@@ -2,7 +2,7 @@
 
 import random
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,14 +49,25 @@ class Chooser:
         self._masks: dict[MaskSpec, DeviceMask] = {}
 
     @torch.inference_mode()
-    def extend(self, sequences: Sequence[Running], logits: Tensor, sampling: Sampling) -> None:
-        """Add a token to each sequence. Its row of `logits` may be changed."""
+    def extend(self, sequences: Mapping[int, Running], logits: Tensor) -> None:
+        """Add a token to each sequence, by its row of `logits`, which may be changed."""
+        groups: dict[Sampling, list[int]] = {}
+        for row, sequence in sequences.items():
+            groups.setdefault(sequence.request.sampling, []).append(row)
+        tokens: dict[int, int] = {}
+        for sampling, rows in groups.items():
+            own = logits if len(rows) == len(logits) else logits[rows]
+            tokens.update(zip(rows, self._draw([sequences[row] for row in rows], own, sampling), strict=True))
+        # Only now, so that running out of memory leaves every sequence as it was.
+        for row, token in tokens.items():
+            sequences[row].append(token)
+
+    def _draw(self, sequences: Sequence[Running], logits: Tensor, sampling: Sampling) -> list[int]:
         if not logits.amax(-1).isfinite().all():
             raise InputError(f"{self._name} gave logits that are not finite. Use bfloat16 or float32.")
         self._constrain(logits, sequences, sampling)
         keys = torch.tensor([sequence.key for sequence in sequences], device=logits.device)
-        for sequence, token in zip(sequences, sample(logits, keys, sampling).tolist(), strict=True):
-            sequence.append(token)
+        return sample(logits, keys, sampling).tolist()
 
     def _constrain(self, logits: Tensor, sequences: Sequence[Running], sampling: Sampling) -> None:
         def on_device(values: list[Any]) -> Tensor:

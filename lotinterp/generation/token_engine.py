@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from lotinterp.errors import InputError
+from lotinterp.formats import Sampling
 from lotinterp.generation.controls import Control
 from lotinterp.generation.engine import Dialogue, EngineSpec, Needs, Request, Serve, Tick, Trace, advance
 from lotinterp.generation.protocol import longest_sequence, think
@@ -48,11 +49,11 @@ class TokenEngine:
             raise InputError(f"The engine {self.settings.engine} cannot apply script masks.")
         return nullcontext(self._serve_in_turn)
 
-    def _serve_in_turn(self, dialogues: Iterable[Dialogue], sampling: dict[str, Any], tick: Tick) -> Iterator[Trace]:
+    def _serve_in_turn(self, dialogues: Iterable[Dialogue], tick: Tick) -> Iterator[Trace]:
         for dialogue in dialogues:
             outcome: Request | Trace = next(dialogue)
             while isinstance(outcome, Request):
-                tick(len(ids := list(self.complete(outcome, sampling))))
+                tick(len(ids := list(self.complete(outcome, asdict(outcome.sampling)))))
                 outcome = advance(dialogue, ids)
             yield outcome
 
@@ -89,9 +90,9 @@ class TokenEngine:
     def _speller(self) -> Speller:
         return Speller(self.model.chat)
 
-    def dialogue(self, prompt: str, control: Control, seed: int) -> Dialogue:
+    def dialogue(self, prompt: str, control: Control, seed: int, sampling: dict[str, Any]) -> Dialogue:
         if not self._has_named_format:
             note(self.model.describe_format())
             self._has_named_format = True
-        trace = yield from think(self._chat(control), prompt, control, seed)
+        trace = yield from think(self._chat(control), prompt, control, seed, Sampling(**sampling))
         return trace | (self._speller.counts(prompt, control.scripts) if control.scripts else {})

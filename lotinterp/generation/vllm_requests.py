@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
-from lotinterp.formats import Sampling
 from lotinterp.generation.engine import Request
 
 PLUGIN = "lotinterp.generation.vllm_plugin:ScriptMaskProcessor"
@@ -13,10 +12,10 @@ MASK_ARGUMENT = "lotinterp_mask"
 STREAM_INTERVAL = 16
 
 
-def sampling_fields(request: Request, sampling: Sampling, end_ids: Collection[int]) -> dict[str, Any]:
+def sampling_fields(request: Request, end_ids: Collection[int]) -> dict[str, Any]:
     return {
-        **asdict(sampling),
-        "top_k": sampling.top_k or -1,
+        **asdict(request.sampling),
+        "top_k": request.sampling.top_k or -1,
         # A server would otherwise take these from the model's generation_config.json.
         "min_p": 0.0,
         "repetition_penalty": 1.0,

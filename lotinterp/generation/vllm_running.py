@@ -10,7 +10,6 @@ from typing import Any
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from lotinterp.errors import InputError, ServerError, first_line
-from lotinterp.formats import Sampling
 from lotinterp.generation.concurrency import Lane, serve_concurrently
 from lotinterp.generation.engine import Dialogue, Needs, Request, Tick, Trace
 from lotinterp.generation.gpu_layout import gpu_memories, parallel_arguments
@@ -34,15 +33,15 @@ class RunningVllm:
         self._marker_ids = set(marker) if len(marker) == 1 and marker[0] in model.chat.vocabulary.special else set()
         self._closing_tokens = len(model.chat.continuation(model.format.before)) + 1 if self._marker_ids else None
 
-    def serve(self, dialogues: Iterable[Dialogue], values: dict[str, Any], tick: Tick) -> Iterator[Trace]:
+    def serve(self, dialogues: Iterable[Dialogue], tick: Tick) -> Iterator[Trace]:
         # With no long queue, an answer starts while its thinking is still in the prefix cache.
         lanes = self.llm.vllm_config.scheduler_config.max_num_seqs * self._replicas
-        return serve_concurrently(self.portal, dialogues, partial(self._ask, Sampling(**values)), tick, lanes)
+        return serve_concurrently(self.portal, dialogues, self._ask, tick, lanes)
 
-    async def _ask(self, sampling: Sampling, request: Request, lane: Lane) -> list[int]:
+    async def _ask(self, request: Request, lane: Lane) -> list[int]:
         ids: list[int] = []
         detector = LoopDetector()
-        fields = sampling_fields(request, sampling, self._chat.end_ids | (self._marker_ids if request.stop else set()))
+        fields = sampling_fields(request, self._chat.end_ids | (self._marker_ids if request.stop else set()))
         # Closing the stream aborts the request.
         async with aclosing(self._outputs(request, fields, lane.number % self._replicas)) as outputs:
             async for output in outputs:

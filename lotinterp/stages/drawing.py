@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 from lotinterp.cluster.partition import WHOLE, WorkPartition
 from lotinterp.errors import InputError
@@ -119,11 +119,8 @@ def _draw(
                     if all(slot.sample >= plan.request.samples for slot, _ in slots):
                         early_stop.check(fewest_prompts=1)
                     queue = _Queue(plan, inline, progress)
-                    # An engine serves one sampling at a time, and the temperature control has its own.
-                    sampling = plan.sampling_of(slots[0][1])
-                    queue.extend(slots, sampling)
-                    outcomes = serve(queue, sampling, tick)
-                    for trace in unless_all_fail(outcomes, has_worked=early_stop.has_traces):
+                    queue.extend(slots)
+                    for trace in unless_all_fail(serve(queue, tick), has_worked=early_stop.has_traces):
                         slot = Slot._make(trace[name] for name in Slot._fields)
                         usable[slot] = is_usable(trace["answer"], trace["finish"], includes_unfinished(folder))
                         progress.finish_one()
@@ -150,17 +147,16 @@ class _Queue:
         self._waiting = deque[Slot]()
         progress.expect_no_more()
 
-    def extend(self, slots: Iterable[tuple[Slot, str]], sampling: dict[str, Any]) -> None:
-        """All count toward the progress, and those that have this sampling are drawn."""
+    def extend(self, slots: Iterable[tuple[Slot, str]]) -> None:
         new = {slot: label for slot, label in slots if slot not in self._labels}
         self._labels |= new
-        self._waiting += (slot for slot, label in new.items() if self._plan.sampling_of(label) == sampling)
+        self._waiting += new
         self._progress.expect_more(len(new))
 
     def replace(self, slot: Slot, usable: Mapping[Slot, bool]) -> None:
         label = self._labels[slot]
         spares = [(own, label) for own in self._plan.slots_of(label, slot.prompt_hash, usable) if own not in usable]
-        self.extend(spares, self._plan.sampling_of(label))
+        self.extend(spares)
 
     def __iter__(self) -> Self:
         return self

@@ -136,10 +136,6 @@ class GenerationPlan:
         prefixes |= {name: given[name] for name in self._settings.placebos if name in given}
         return self._settings.model_dump() | self.sampling | {"prefixes": prefixes}
 
-    def sampling_of(self, label: str) -> dict[str, Any]:
-        temperature = self._controls[label].temperature
-        return self.sampling | ({"temperature": temperature} if temperature else {})
-
     def _job(self, label: str, key: str) -> tuple[str, Control]:
         question = self.questions[key]
         control = self._controls[label].for_prompt(question["input_language"])
@@ -155,12 +151,11 @@ class GenerationPlan:
         # The seed leaves out the model, the engine and the budgets, so a longer budget continues the same thinking.
         # It leaves out the intervention too, so edited and unedited traces differ by the edit alone.
         steering = control.prefix, control.system_prompt, control.instruction, control.scripts
-        seed = hashed_seed(
-            self._settings.seed, key, languages.spelling(label), steering, self.sampling_of(label), sample
-        )
+        sampling = self.sampling | ({"temperature": control.temperature} if control.temperature else {})
+        seed = hashed_seed(self._settings.seed, key, languages.spelling(label), steering, sampling, sample)
         # With one seed, the guesses after different cuts of a trace would agree.
         seed = hashed_seed(seed, control.continuation.share) if control.continuation else seed
-        trace = yield from self._engine.dialogue(prompt, control, seed)
+        trace = yield from self._engine.dialogue(prompt, control, seed, sampling)
         return {
             **dict.fromkeys(LEADING),
             **self.questions[key],

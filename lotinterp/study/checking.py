@@ -140,7 +140,7 @@ def _prompt_lines(model: ModelPlan) -> Iterator[str]:
     if not (engine := model.engine) or not model.conditions:
         return
     prompt, control = next(model.conditions[0].jobs())
-    request = next(engine.dialogue(prompt, control, 0))
+    request = next(engine.dialogue(prompt, control, 0, engine.sampling({})))
     if isinstance(engine, TokenEngine):
         yield f"{engine.model.describe_format()}\nIts first prompt is exactly:"
         yield f"  {engine.model.chat.decode(request.ids)!r}\n"

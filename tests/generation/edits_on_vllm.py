@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lotinterp.formats import Sampling
 from lotinterp.generation.batching import BatchScheduler
 from lotinterp.generation.controls import controls
 from lotinterp.generation.engine import Needs
@@ -35,15 +36,15 @@ def interventions():
 def main(options, scripts):
     model, edits = Model(REASONER, LoadSettings()), interventions()
     settings = GenerateSettings(think_in=["de"], max_thinking_tokens=20, max_answer_tokens=6, scripts=scripts)
-    control, greedy = controls(settings)["de"], {"temperature": 0}
+    control, greedy = controls(settings)["de"], Sampling(temperature=0)
 
     def dialogue(name, prompt):
-        trace = yield from think(model.chat, prompt, replace(control, intervention=edits[name]), 0)
+        trace = yield from think(model.chat, prompt, replace(control, intervention=edits[name]), 0, greedy)
         return {f"{name}: {PROMPTS.index(prompt)}": trace["token_ids"].tolist()}
 
     def traces(serve):
         dialogues = [dialogue(name, prompt) for prompt in PROMPTS for name in edits]
-        return {key: ids for trace in serve(dialogues, greedy, lambda _: None) for key, ids in trace.items()}
+        return {key: ids for trace in serve(dialogues, lambda _: None) for key, ids in trace.items()}
 
     needs = Needs(256, bool(scripts), tuple(filter(None, edits.values())))
     with open_vllm(model, needs, 8, options) as running:

@@ -79,7 +79,7 @@ def test_the_ids_sent_and_the_spans_back(name, tokenizer):
     model = model_named(name, template, tokenizer)
     # The format and its name are hashed into the ids of stored traces and activations.
     assert model.format_is_known and model.format == FORMATS[model.format_name]
-    dialogue = think(model.chat, "Why?", Control(50, 50, "Okay, der", "In English:"), 0)
+    dialogue = think(model.chat, "Why?", Control(50, 50, "Okay, der", "In English:"), 0, Sampling())
     first = next(dialogue)
     text = tokenizer.decode(first.ids)
     assert text.endswith(f"{head}{opening}Okay, der")
@@ -100,18 +100,18 @@ def test_the_ids_sent_and_the_spans_back(name, tokenizer):
 def test_a_plain_models_reply_is_its_thinking_and_its_answer(tokenizer):
     model = model_named("Qwen2.5-14B-Instruct", "qwen2_5", tokenizer)
     assert not model.format_is_known
-    dialogue = think(model.plain_chat, "Why?", Control(50, 50), 0)
+    dialogue = think(model.plain_chat, "Why?", Control(50, 50), 0, Sampling())
     assert tokenizer.decode(next(dialogue).ids).endswith(CHATML)
     trace = advance(dialogue, tokenizer.encode("So. Answer: 4<|im_end|>", add_special_tokens=False))
     assert (trace["thinking"], trace["answer"], trace["finish"]) == ("So. Answer: 4", "So. Answer: 4", "stop")
-    next(dialogue := think(model.plain_chat, "Why?", Control(50, 50), 0))
+    next(dialogue := think(model.plain_chat, "Why?", Control(50, 50), 0, Sampling()))
     with pytest.raises(lot.InputError, match="--thinking-format think"):
         advance(dialogue, tokenizer.encode("<think>\nHm", add_special_tokens=False))
 
 
 def test_any_other_markers_can_be_set(tokenizer):
     chat = model_named("Other", "qwen2_5", tokenizer, thinking_markers=("<plan>", "</plan>")).chat
-    request = next(think(chat, "Why?", Control(50, 50), 0))
+    request = next(think(chat, "Why?", Control(50, 50), 0, Sampling()))
     assert (tokenizer.decode(request.ids).endswith(f"{CHATML}<plan>"), request.stop) == (True, "</plan>")
 
 
@@ -145,7 +145,7 @@ def test_system_prompts_instructions_and_the_answer_language():
     settings = {"think_in": "German", "instruct": True, "instructions": {"de": "Los:"}, "switch_for_answer": True}
     (control,) = controls(GenerateSettings.parse(settings | {"answer_language": "fr"})).values()
     tokenizer = byte_level_tokenizer()
-    dialogue = think(Model(tiny_model(), LoadSettings(), tokenizer).chat, "Why?", control, 0)
+    dialogue = think(Model(tiny_model(), LoadSettings(), tokenizer).chat, "Why?", control, 0, Sampling())
     assert "auf Deutsch.\n<|user|>Los:\n\nWhy?" in tokenizer.decode(next(dialogue).ids)
     answering = tokenizer.decode(advance(dialogue, []).ids)
     assert "en français.\n<|user|>Réponds" in answering

@@ -110,6 +110,20 @@ def test_a_system_prompt_is_run_once_unless_it_is_edited(edit_span, reads, tmp_p
     assert [system in text for text in passes[0]] == [True] * reads
 
 
+def test_the_temperature_control_shares_a_batch_and_keeps_its_own_temperature(tmp_path, monkeypatch):
+    settings = {"think_in": "en", "samples": 2, "temperature": 0, "control_temperatures": [1.5]}
+    alone, step, rows = generate(tmp_path / "alone", batch_size=1, **settings), batching.BatchScheduler._step, []
+
+    def noting(self, cohorts):
+        rows.append(sum(len(cohort.rows) for cohort in cohorts))
+        step(self, cohorts)
+
+    monkeypatch.setattr(batching.BatchScheduler, "_step", noting)
+    together = generate(tmp_path / "together", **settings)
+    assert sequences(together) == sequences(alone) and rows[0] == len(together) == 12
+    assert together.groupby(together["control_temperature"].notna())["thinking"].nunique().tolist() == [3, 6]
+
+
 def test_asking_for_more_generates_only_what_is_new(tmp_path):
     first = generate(tmp_path / "run", prompts=PROMPTS[:2], think_in="iw", samples=2)
     more = generate(tmp_path / "run", think_in="he,no", samples=3)

@@ -3,6 +3,7 @@
 import pytest
 
 from lotinterp.errors import InputError
+from lotinterp.formats import Sampling
 from lotinterp.generation.controls import Control
 from lotinterp.generation.engine import Request, advance
 from lotinterp.generation.protocol import think
@@ -21,7 +22,7 @@ def ids(text):
 
 def play(thinking, answer, prompt="Why?"):
     chat = Model(tiny_model(), LoadSettings(), TOKENIZER).chat
-    dialogue = think(chat, prompt, Control(5000, 5000, "Also,", "In English:"), seed=0)
+    dialogue = think(chat, prompt, Control(5000, 5000, "Also,", "In English:"), 0, Sampling())
     first = next(dialogue)
     second = advance(dialogue, thinking)
     assert isinstance(second, Request)

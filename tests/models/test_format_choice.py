@@ -57,7 +57,7 @@ def engine(name, template, family="llama", **settings):
 
 
 def sent(engine, prefix=""):
-    return engine.model.chat.decode(next(engine.dialogue("Why?", Control(50, 50, prefix), 0)).ids)
+    return engine.model.chat.decode(next(engine.dialogue("Why?", Control(50, 50, prefix), 0, {})).ids)
 
 
 @pytest.mark.parametrize("name", REASONING)
@@ -141,7 +141,7 @@ def test_a_known_format_without_a_template_sends_bare_text_only_on_request():
 
 def test_unknown_markers_that_the_prompt_opens_are_used():
     exaone = engine("EXAONE-Deep", TEMPLATE + "{% if add_generation_prompt %}{{ '<thought>\\n' }}{% endif %}")
-    chat, dialogue = exaone.model.chat, exaone.dialogue("Why?", Control(50, 50), 0)
+    chat, dialogue = exaone.model.chat, exaone.dialogue("Why?", Control(50, 50), 0, {})
     assert chat.decode(next(dialogue).ids).endswith("<|assistant|><thought>\n")
     advance(dialogue, chat.encode("Hm.\n</thought>"))
     trace = advance(dialogue, chat.encode("So.</s>"))
@@ -155,10 +155,10 @@ def test_unknown_markers_that_cannot_be_read_are_never_taken_as_plain():
             sent(engine("other", "Start with <|begin_of_thought|>." + TEMPLATE), prefix)
     silent = engine("other", TEMPLATE)
     reply = silent.model.chat.encode("<thought>Hm.</thought>So.</s>")
-    next(dialogue := silent.dialogue("Why?", Control(50, 50), 0))
+    next(dialogue := silent.dialogue("Why?", Control(50, 50), 0, {}))
     with pytest.raises(lot.InputError, match=r"with <thought>.*--thinking-markers"):
         advance(dialogue, reply)
-    next(dialogue := silent.dialogue("Why? Start with <thought>.", Control(50, 50), 0))
+    next(dialogue := silent.dialogue("Why? Start with <thought>.", Control(50, 50), 0, {}))
     assert advance(dialogue, reply)["finish"] == "stop"
 
 
