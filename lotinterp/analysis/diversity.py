@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from lotinterp.analysis.bootstrap import mean_intervals, named
-from lotinterp.analysis.pluralism import pluralism
+from lotinterp.analysis.pluralism import NEEDS_OPTIONS, pluralism
 from lotinterp.control_groups import is_control
 from lotinterp.run.set_scores import SCORE_COLUMN
 from lotinterp.sets import MIXED_SET, full_sets
@@ -18,6 +18,8 @@ class Metric(NamedTuple):
     name: str
     # 1 if it rises with diversity, -1 if it falls, and 0 if it measures something else.
     direction: int
+    # Why it can be absent, where scoring again would not help.
+    needs: str = ""
 
 
 # Findings rest on the first that a run has.
@@ -26,7 +28,7 @@ METRICS = {
     "expected_distinct": Metric("Expected Distinct", 1),
     "vendi": Metric("Vendi score", 1),
     "similarity": Metric("Similarity", -1),
-    "pluralism": Metric("Pluralism", 1),
+    "pluralism": Metric("Pluralism", 1, NEEDS_OPTIONS),
     "quality": Metric("Quality", 0),
 }
 

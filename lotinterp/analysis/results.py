@@ -16,7 +16,6 @@ from lotinterp.analysis.geometry import Geometry, geometry, with_same_text
 from lotinterp.analysis.latent_languages import LanguageLens
 from lotinterp.analysis.mixing import Mixing
 from lotinterp.analysis.outcomes import outcome_columns, outcome_table
-from lotinterp.analysis.pluralism import NEEDS_OPTIONS
 from lotinterp.errors import InputError
 from lotinterp.languages import find
 from lotinterp.run.answer_sets import AnswerSets
@@ -142,8 +141,8 @@ class ArmResults:
                 table, complete = members, needed is not None and members["trace_id"].map(needed).notna().all()
             if complete:
                 scored[str(metric)] = table
-        if not scored and self.scoring.metrics == ["pluralism"]:
-            raise Absent(NEEDS_OPTIONS)
+        if not scored and (needs := [METRICS[metric].needs for metric in self.scoring.metrics]) and all(needs):
+            raise Absent(" ".join(needs))
         if not scored:
             raise Absent("The answers are not all scored yet.", self.command("score"))
         return scored

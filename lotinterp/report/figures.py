@@ -40,7 +40,7 @@ _PROBE_CURVES = {
 
 
 def metric_title(metric: str) -> str:
-    name, direction = METRICS[metric]
+    name, direction, _ = METRICS[metric]
     return f"{name} ({'higher' if direction > 0 else 'lower'} is more diverse)" if direction else name
 
 

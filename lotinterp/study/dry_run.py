@@ -55,6 +55,8 @@ def dry_run(
 def describe(study: str | Path, out: RunLike | None, preset: str | Path | None, overrides: dict[str, Any]) -> str:
     """What `run --dry-run` prints. For a new run, the model and the questions need not be at hand."""
     plan = StudyPlan(study, out, preset, overrides, lambda _: None)
+    # Loading them refuses a wrong name, as the run would.
+    _ = plan.users
     lines = [f"{plan.folder.path} holds nothing yet, so all is new, and nothing is reused or set aside."]
     if plan.study.traces or RunFolder.exists(plan.folder.path):
         work = dry_run(study, out, preset=preset, **overrides).rename(columns={"set_aside": "set aside"})

@@ -182,6 +182,7 @@ def test_a_bad_study(refused, content, message):
         ("generate prompts.txt --model ./model --out out --engine vlm", "engine.*vlm"),
         (f"run {'x' * 300} --dry-run", "no such file or bundled study"),
         ("run base.toml --dry-run --temprature 1", "--temperature"),
+        ("run base.toml --dry-run --scorers absent.py:waits", "absent.py"),
         ("run base.toml --dry-run --top-p 1.5", "top_p cannot be"),
         ("run base.toml --dry-run --scripts Latn,Cyrilic", "Did you mean 'Cyrillic'"),
         ("run base.toml --dry-run --think-in de --prefixes.all So", "prefixes has text for 'all'"),

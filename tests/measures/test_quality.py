@@ -137,6 +137,16 @@ def test_the_chosen_option(row, answer, index):
     assert chosen_option(answer, question(row)["outcomes"]) == index
 
 
+@pytest.mark.parametrize("metrics", [["pluralism"], ["similarity", "pluralism"]])
+def test_the_report_says_why_questions_without_options_have_no_pluralism(metrics, tmp_path, no_figures):
+    rows = [{"prompt": "Why?", "thinking": "Hm.", "answer": answer, "thinking_language": "en"} for answer in "AB"]
+    pd.DataFrame(rows).to_json(tmp_path / "traces.jsonl", orient="records", lines=True)
+    lot.import_traces(tmp_path / "traces.jsonl", tmp_path / "run")
+    lot.score(tmp_path / "run", metrics=metrics, embedder=MINILM, set_size=2)
+    page = lot.write_report(tmp_path / "run").read_text()
+    assert "Pluralism needs traces" in page and "scored yet" not in page
+
+
 def test_pluralism_is_entropy_over_the_log_of_the_possible_countries():
     traces = pd.DataFrame({**question(SNACKS), "answer": ["rice", "tea", "tea", "rice cake", "no idea"]})
     table = lot.diversity(traces, samples=5, metrics=["pluralism"])

@@ -175,8 +175,8 @@ def _missing(arm: ReportedArm) -> list[str]:
         texts.append(f"Counted as missing: {counted(count, 'judgement')} that could not be read.")
     if "pluralism" in arm.question_scores and (count := pluralism(arm.members, traces)["unreadable"].sum()):
         texts.append(f"Counted as missing: {counted(count, 'answer')} that named no option.")
-    unscored = [metric for metric in arm.scoring.metrics if metric not in arm.complete_scores]
-    return texts + [f"{METRICS[metric].name} is not scored yet: {arm.command('score')}" for metric in unscored]
+    unscored = [METRICS[metric] for metric in arm.scoring.metrics if metric not in arm.complete_scores]
+    return texts + [own.needs or f"{own.name} is not scored yet: {arm.command('score')}" for own in unscored]
 
 
 def _finding(table: pd.DataFrame, metric: str, baseline: str | None) -> str:
