@@ -31,10 +31,11 @@ class Shard:
         """A dataset, or a part of it that leaves the last axis whole."""
         # Token states can take terabytes, so no command looks through them for damage.
         with decoding(self._path, DELETE_IT if name.startswith("states/") else MADE_AGAIN):
+            values = self._source(name, part)[part]
             if out is None:
-                return self._checked(name, part, self._file[name][part])
-            self._file[name].read_direct(out, part)
-            return self._checked(name, part, out)
+                return self._checked(name, part, values if values.flags.writeable else values.copy())
+            out[...] = self._checked(name, part, values)
+            return out
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -54,14 +55,21 @@ class Shard:
     def mapped(self, name: str) -> NDArray[Any]:
         """A dataset, mapped into memory, which spares a copy."""
         with decoding(self._path):
-            values = self._file[name]
-            # A shard that was repacked with compression has no one place for it.
-            if (offset := values.id.get_offset()) is None:
-                return self.read(name)
-            return self._checked(name, (), np.asarray(np.memmap(self._stream, values.dtype, "r", offset, values.shape)))
+            return self._checked(name, (), self._mapping(name)[()])
+
+    def _source(self, name: str, part: tuple[slice, ...]) -> Any:
+        """HDF5 would read one layer of many traces with a call into Python for each trace."""
+        return self._mapping(name) if len(part) > 1 else self._file[name]
+
+    def _mapping(self, name: str) -> Any:
+        values = self._file[name]
+        # A shard that was repacked with compression has no one place for it.
+        if (offset := values.id.get_offset()) is None:
+            return values
+        return np.asarray(np.memmap(self._stream, values.dtype, "r", offset, values.shape))
 
     def _checked(self, name: str, part: tuple[slice, ...], values: NDArray[Any]) -> NDArray[Any]:
-        if not np.array_equal(checksums(values), self._file[f"checksums/{name}"][part]):
+        if not np.array_equal(checksums(values), self._source(f"checksums/{name}", part)[part]):
             raise ValueError(f"the values of {name} are not those that were written")
         return values
 
