@@ -116,13 +116,14 @@ def _windows_if_equal(decoder: Decoder) -> list[int | None] | None:
             [causal(*half) for half in zip(*(states.chunk(2, 2) for states in projections), strict=True)], 1
         )
 
-    ids = torch.tensor([[11, 42, 23], [7, 8, 9]], device=decoder.device)
-    positions = torch.arange(3, device=decoder.device).repeat(1, 2)
-    states: list[Tensor] = []
-    with inference(decoder.module), hooked([(decoder.blocks[-1], states.append)]):
-        decoder.module(input_ids=ids, use_cache=False, logits_to_keep=1)
-        with own_attention(decoder.config, halves):
-            decoder.module(input_ids=ids.reshape(1, -1), position_ids=positions, use_cache=False, logits_to_keep=1)
-    rows, packed = (own.reshape(6, -1).float() for own in states)
+    ids, states = decoder.probe.ids, decoder.probe.last_states[-1:]
+    positions = torch.arange(ids.shape[1], device=decoder.device).repeat(1, 2)
+    with (
+        inference(decoder.module),
+        hooked([(decoder.blocks[-1], states.append)]),
+        own_attention(decoder.config, halves),
+    ):
+        decoder.module(input_ids=ids.reshape(1, -1), position_ids=positions, use_cache=False, logits_to_keep=1)
+    rows, packed = (own.reshape(ids.numel(), -1).float() for own in states)
     tolerance = max(1e-4, 8 * torch.finfo(states[0].dtype).eps)
     return windows if ((rows - packed).norm(dim=1) <= tolerance * rows.norm(dim=1)).all() else None

@@ -116,7 +116,7 @@ class Decoder:
         return list(swaps.values())
 
     @cached_property
-    def _probe(self) -> "_Probe":
+    def probe(self) -> "_Probe":
         """Run two inputs that differ in their last token, and watch what follows the last block."""
         ids = torch.tensor([[11, 42, 23, 7], [11, 42, 23, 8]], device=self.device) % self.embedding_rows
         last: list[Tensor] = []
@@ -134,11 +134,11 @@ class Decoder:
 
         with inference(self.module), hooked([(self.blocks[-1], note_last), *((p, watch(p)) for p in leaves)]):
             logits = self.module(input_ids=ids, use_cache=False).logits
-        return _Probe(last, ran, logits.float())
+        return _Probe(ids, last, ran, logits.float())
 
     def check_capture(self) -> None:
         """Refuse a model for which a block's output is not a layer's state, or that looks ahead."""
-        last = self._probe.last_states
+        last = self.probe.last_states
         if len(last) != 1 or last[0].shape[:-1] != (2, 4):
             raise InputError(f"{self.name} is not supported: its blocks do not give one state for each token.")
         first, second = last[0][:, :-1].float()
@@ -150,9 +150,9 @@ class Decoder:
     def unembedding(self) -> Unembedding:
         """Checked: on the last layer it gives the model's own top tokens."""
         self.check_capture()
-        (states,), logits = self._probe.last_states, self._probe.logits
+        (states,), logits = self.probe.last_states, self.probe.logits
         with inference(self.module):
-            unembedding = Unembedding(self._probe.stages, *self._head_weights(states))
+            unembedding = Unembedding(self.probe.stages, *self._head_weights(states))
             winners = unembedding.logits(states).argmax(-1, keepdim=True).to(logits.device)
         rounding = 4 * torch.finfo(states.dtype).eps * logits.abs().amax(-1, keepdim=True)
         if (logits.gather(-1, winners) < logits.amax(-1, keepdim=True) - rounding).any():
@@ -174,6 +174,7 @@ class Decoder:
 
 @dataclass(frozen=True)
 class _Probe:
+    ids: Tensor
     last_states: list[Tensor]
     stages: list[nn.Module]
     logits: Tensor
