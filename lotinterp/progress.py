@@ -39,7 +39,7 @@ class GenerationProgress:
     Until traces finish, the share done supposes that each takes its whole budget, so the time left is an upper bound.
     """
 
-    def __init__(self, bar: Any, budget: int) -> None:
+    def __init__(self, bar: Any, budget: float) -> None:
         self._bar, self._budget = bar, budget
         self._tokens = self._finished = 0
         self._first: tuple[float, int, float] | None = None

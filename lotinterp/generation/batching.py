@@ -12,6 +12,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from inspect import signature
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ from lotinterp.models.devices import free_memory, inference
 from lotinterp.models.model import Model
 
 _BATCH_SIZE, _PREFILL_TOKENS, _MOST_COHORTS = 256, 16384, 8
+# Enough sequences wait that cohorts of like length can be chosen among them.
+_WAITING_BATCHES = 32
 # A cohort is sized as if each sequence grew by this much. If they outgrow memory, some wait for another.
 _EXPECTED_GROWTH = 512
 _FEWEST_PREFILL_TOKENS, _FEWEST_SAVED_TOKENS = 64, 64
@@ -92,8 +95,9 @@ class BatchScheduler:
 
     def serve(self, dialogues: Iterable[Dialogue], tick: Tick) -> Iterator[Trace]:
         arriving, waiting, cohorts = iter(dialogues), list[Running](), list[_Cohort]()
+        most_waiting = _WAITING_BATCHES * self._batch_size
         # A finished trace can bring new dialogues.
-        while (waiting := [*waiting, *map(Running, arriving)]) or cohorts:
+        while (waiting := [*waiting, *map(Running, islice(arriving, max(0, most_waiting - len(waiting))))]) or cohorts:
             entering: list[Running] = []
             with suppress(torch.OutOfMemoryError):
                 while entering := waiting[: self._room(waiting, cohorts)]:

@@ -1,5 +1,7 @@
 """Requests that fail, and traces that never finish, against a mock server."""
 
+import threading
+
 import pandas as pd
 import pytest
 
@@ -25,8 +27,8 @@ def failing(words, reply=REFUSAL):
     return lambda _, body: reply if words in body["messages"][-1]["content"] else GOOD
 
 
-def study(folder, url, prompts=PROMPTS, **settings):
-    (folder / "study.toml").write_text(f"model = 'reasoner'\nprompts = {prompts}\n")
+def study(folder, url, prompts=PROMPTS, conditions="", **settings):
+    (folder / "study.toml").write_text(f"model = 'reasoner'\nprompts = {prompts}\n{conditions}")
     server = {"engine": "openai", "server": "chat", "base_url": url, "retries": 1}
     scorers = {"embedder": MINILM, "equivalence": "cosine", "detector": str(LID), "mixing": False}
     return lot.run_study(folder / "study.toml", folder / "run", **server | scorers | settings)
@@ -84,6 +86,23 @@ def test_a_study_in_which_nothing_finishes_stops_early(prompts, samples, most, t
         assert len(seen) <= most
         study(tmp_path, url, prompts[:2], samples=samples, include_unfinished=True)
     assert len(lot.read_traces(tmp_path / "run")) == 2 * samples
+
+
+def test_conditions_are_drawn_together_and_one_with_a_small_budget_does_not_stop_the_study(tmp_path, no_figures):
+    conditions = "[conditions]\nfull = {}\nshort = { max_thinking_tokens = 1, max_answer_tokens = 1, samples = 12 }"
+    short, enough = [], threading.Event()
+
+    def respond(_, body):
+        if body["max_tokens"] > 2:
+            return GOOD if enough.wait(20) else REFUSAL
+        short.append(body)
+        if len(short) == 36:
+            enough.set()
+        return chat_reply("length", reasoning_content="Hm", content="Ye")
+
+    with serve(respond) as (url, _):
+        study(tmp_path, url, PROMPTS[:3], conditions, samples=2, batch_size=7)
+    assert lot.open_run(tmp_path / "run").select(condition="full").traces["finish"].tolist() == ["stop"] * 6
 
 
 def test_a_judge_that_refuses_one_answer_grades_the_rest(tmp_path):
