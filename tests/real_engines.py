@@ -11,6 +11,7 @@ from urllib.request import urlopen
 
 ROOT = Path(__file__).parents[1]
 VLLM_PYTHON = ROOT / ".venv-vllm" / "bin" / "python"
+BESIDE_VLLM = "it needs an older torch or transformers, so `make test-models-beside-vllm` runs this"
 LLAMA_SERVER = ROOT / ".cache" / "llama" / "bin" / "llama-server"
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lotinterp import languages
 from lotinterp.errors import InputError
 from lotinterp.hashing import hashed_seed
 from lotinterp.interventions.edits import Edit, Intervention
+from lotinterp.interventions.leace import eraser
 from lotinterp.interventions.neurons import neuron_switch
 from lotinterp.interventions.sources import identified, labelled
 from lotinterp.models.model import Model
@@ -90,24 +90,8 @@ def erasure(
     # The last class follows from the others.
     concept = pd.get_dummies(labels).to_numpy(np.float64)[:, :-1]
     chosen = _stored_layers(source, wanted.edit_layers)
-    edits = {layer: _eraser(source.layer_means(layer), concept, method, share) for layer in chosen}
+    edits = {layer: eraser(source.layer_means(layer), concept, method, share) for layer in chosen}
     return identified(edits, {"kind": method} | ({"share": wanted.erase_share} if share != 1 else {}), source, labels)
-
-
-def _eraser(means: NDArray[np.float32], concept: NDArray[np.float64], method: str, share: float) -> Edit:
-    import torch
-    from concept_erasure import LeaceEraser
-
-    # The default tolerance and the constraint on the trace would each leave some of the concept in.
-    fitted = LeaceEraser.fit(
-        torch.tensor(means, dtype=torch.float64),
-        torch.tensor(concept),
-        method={"leace": "leace", "projection": "orth"}[method],
-        svd_tol=1e-9,
-        constrain_cov_trace=False,
-    )
-    read, write = fitted.proj_right.numpy().T, share * fitted.proj_left.numpy().T
-    return Edit(fitted.bias.numpy() @ read @ write, read, write)
 
 
 def from_settings(settings: GenerateSettings, model: Model, store: StoreLike | None) -> Intervention:

@@ -16,6 +16,7 @@ from benchmarks.peers import READERS, blocks_path, final_norm, transformers_read
 from lotinterp.capture import batches, lens
 from lotinterp.models.cpu import onednn
 from lotinterp.scripts.vocabulary import Vocabulary
+from tests.real_engines import BESIDE_VLLM
 from tests.tiny import FAMILIES, byte_fallback_tokenizer, byte_level_tokenizer, sample_traces, tiny_model
 
 REAL = ["smol", "openai-community/gpt2"]
@@ -83,6 +84,8 @@ def test_means_and_lens_equal_the_plain_formula(name, request, tmp_path):
 @pytest.mark.parametrize("peer", ["nnsight", "TransformerLens"])
 @pytest.mark.parametrize("name", [*PEER_FAMILIES, *SLOW])
 def test_means_equal_the_peer_libraries(name, peer, request, tmp_path):
+    if peer == "TransformerLens":
+        pytest.importorskip("transformer_lens", reason=BESIDE_VLLM)
     module, tokenizer = load(name, request)
     if name not in REAL:
         module.save_pretrained(tmp_path / "model")

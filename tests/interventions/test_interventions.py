@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import lotinterp as lot
 from lotinterp.generation import sequences as choosing
-from lotinterp.interventions.directions import _eraser
+from lotinterp.interventions import leace
 from tests.detectors import LID
+from tests.real_engines import BESIDE_VLLM
 from tests.tiny import byte_level_tokenizer, sample_traces, tiny_model
 
 PROMPTS = ["Why?", "Name a pet, and say why."]
@@ -112,10 +113,28 @@ def test_the_direction_is_the_difference_of_centroids_and_the_random_one_has_its
 def test_erasure_makes_the_centroids_coincide_and_removes_no_more(seed, method, hidden):
     rng, labels = np.random.default_rng(seed), np.arange(30) % 3
     means = (rng.normal(size=(30, hidden)) + rng.normal(size=(3, hidden))[labels]) * rng.lognormal(size=hidden)
-    erased = _eraser(means, np.eye(3)[labels, :2], method, 1.0)(means)
+    erased = leace.eraser(means, np.eye(3)[labels, :2], method, 1.0)(means)
     for label in range(3):
         np.testing.assert_allclose(erased[labels == label].mean(0), means.mean(0), atol=1e-7)
     assert np.linalg.matrix_rank(erased - means, tol=1e-7) == 2
+
+
+@pytest.mark.parametrize(("method", "theirs"), [("leace", "leace"), ("projection", "orth")])
+@pytest.mark.parametrize(("count", "hidden"), [(300, 20), (30, 200)])
+def test_erasure_equals_the_authors_package(method, theirs, count, hidden):
+    package = pytest.importorskip("concept_erasure", reason=BESIDE_VLLM)
+    rng, labels = np.random.default_rng(0), np.arange(count) % 4
+    means = (rng.normal(size=(count, hidden)) + rng.normal(size=(4, hidden))[labels]) * rng.lognormal(size=hidden) + 5
+    concept, unseen = np.eye(4)[labels, :3], rng.normal(size=(7, hidden))
+    options = {"method": theirs, "svd_tol": 1e-9, "constrain_cov_trace": False}
+    expected = package.LeaceEraser.fit(torch.tensor(means), torch.tensor(concept), **options)(torch.tensor(unseen))
+    np.testing.assert_allclose(leace.eraser(means, concept, method, 1.0)(unseen), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["leace", "projection"])
+def test_nothing_is_erased_where_the_centroids_coincide(method):
+    means = np.repeat(np.random.default_rng(0).normal(3, 1, (10, 8)), 2, axis=0)
+    assert leace.eraser(means, np.eye(2)[np.arange(20) % 2, :1], method, 1.0).write.size == 0
 
 
 def test_erasing_within_the_model_equals_erasing_its_stored_states(store, tiny_folder, tmp_path):
@@ -139,10 +158,9 @@ def wrapped(kind, module, folder):
         import nnsight
 
         return nnsight.TransformersModel(module, task="text-generation", tokenizer=tokenizer), plain
-    from transformer_lens.model_bridge import TransformerBridge
-
+    bridge = pytest.importorskip("transformer_lens.model_bridge", reason=BESIDE_VLLM).TransformerBridge
     module.config.architectures = ["LlamaForCausalLM"]
-    return TransformerBridge.boot_transformers(folder, hf_model=module, tokenizer=tokenizer, device="cpu"), plain
+    return bridge.boot_transformers(folder, hf_model=module, tokenizer=tokenizer, device="cpu"), plain
 
 
 @pytest.mark.parametrize("kind", ["peft", "nnsight", "TransformerLens"])
