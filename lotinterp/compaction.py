@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lotinterp.damage import Damaged
-from lotinterp.files import atomic, listed, write_text
+from lotinterp.files import atomic, exists, listed, write_text
 from lotinterp.hashing import digest
 
 Contents = TypeVar("Contents")
@@ -64,7 +64,7 @@ def _delete_replaced(folder: Path) -> None:
     """A receipt lists what a joined file holds, so that the next command can finish an interrupted deletion."""
     for receipt in folder.glob(f".[!_]*{_RECEIPT}"):
         parts = [folder / Path(name).name for name in json.loads(receipt.read_bytes())]
-        if (folder / receipt.name[1:].removesuffix(_RECEIPT)).exists():
+        if exists(folder / receipt.name[1:].removesuffix(_RECEIPT)):
             _sync(folder)
             for part in parts:
                 part.unlink(missing_ok=True)

@@ -44,6 +44,15 @@ def listed(folder: Path, pattern: str) -> list[Path]:
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
 
 
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it raises where it cannot tell. A failing disk must not pass for a missing result."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 def unique_name() -> str:
     """A name that no other writer takes, and that sorts by time."""
     return f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}"

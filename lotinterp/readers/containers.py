@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 import pandas as pd
@@ -72,10 +73,8 @@ def open_source(path: Path, columns: Mapping[str, str], plain_text: bool = False
     with reading(path):
         if is_dataset(path):
             return read_dataset(path)
-        if not path.is_file():
-            raise InputError(
-                f"{path}: {'a folder or a pipe, where a file is needed' if path.exists() else 'no such file'}."
-            )
+        if not S_ISREG(path.stat().st_mode):
+            raise InputError(f"{path}: a folder or a pipe, where a file is needed.")
     if suffix in _CONTAINERS:
         return _CONTAINERS[suffix](path, columns)
     if suffix in (".txt", "") and plain_text:

@@ -56,9 +56,7 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and NEEDS_GUARD.match(value) else value
 
 
-def as_csv(frame: pd.DataFrame, header: bool = True, ending: str = "\n") -> str:
+def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
     texts = {name: frame[name].map(_inert) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
     inert = frame.assign(**texts).rename(columns=_inert)
-    text = inert.to_csv(index=False, header=header, lineterminator=ending)
-    # Before Python 3.13, a cell with a carriage return is quoted only if lines end in one.
-    return as_csv(frame, header, "\r\n") if ending == "\n" and "\r" in text else text
+    return inert.to_csv(index=False, header=header, lineterminator="\n")

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from lotinterp.compaction import read_despite_compaction
 from lotinterp.damage import Contents, Damaged, OnDamage, intact, refuse
 from lotinterp.errors import InputError
-from lotinterp.files import check_format, listed, read_toml, write_text
+from lotinterp.files import check_format, exists, listed, read_toml, write_text
 from lotinterp.run import format_2
 from lotinterp.run.parts import read_part, write_part
 from lotinterp.run.record import FORMAT, Record
@@ -132,7 +132,7 @@ class RunFolder:
         def read(paths: list[Path]) -> list[pd.DataFrame]:
             return [format_2.upgraded_import(name, table) for _, table in intact(paths, read_part, self.on_damage)]
 
-        tables = self.read_once(name, lambda: [path] if (path := self.path / name).exists() else [], read)
+        tables = self.read_once(name, lambda: [path] if exists(path := self.path / name) else [], read)
         return tables[0].copy(deep=False) if tables else self._unsaved_tables.get(name)
 
     def add_table(self, prefix: str, table: pd.DataFrame) -> str:
@@ -159,7 +159,7 @@ class RunFolder:
         self.update(**settings)
         for key in self._saved_requests.command_keys() - self.requests.command_keys() - {"study"}:
             self.record.commands.pop(str(key), None)
-        is_new = not (self.path / STUDY_FILE).exists()
+        is_new = not exists(self.path / STUDY_FILE)
         changed = (self._document(), self.requests) != (self._saved, self._saved_requests)
         if self.dry or not (is_new or changed or self._unsaved_tables):
             return
@@ -201,7 +201,7 @@ class RunFolder:
 
     def _save_document(self) -> None:
         ours = self._document()
-        theirs = read_study_file(self.path) if (self.path / STUDY_FILE).exists() else None
+        theirs = read_study_file(self.path) if exists(self.path / STUDY_FILE) else None
         if theirs is None or theirs["record"]["format"] != FORMAT:
             document = without_none(ours)
         elif (document := _with_changes(theirs, self._saved, ours)) == theirs:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from lotinterp.compaction import compact
 from lotinterp.damage import OnDamage, decoding, intact, refuse
-from lotinterp.files import SAVE_EVERY_SECONDS, atomic, unique_name
+from lotinterp.files import SAVE_EVERY_SECONDS, atomic, exists, unique_name
 from lotinterp.hashing import digest
 from lotinterp.traces import is_missing
 
@@ -102,7 +102,7 @@ def compact_parts(folder: Path, pattern: str, key: str) -> None:
     def join(parts: list[Path], joined: Path) -> None:
         rows = read_parts(parts, refuse)
         # A part that another process has deleted is skipped in reading.
-        if not all(part.exists() for part in parts):
+        if not all(exists(part) for part in parts):
             raise FileNotFoundError(parts[0])
         write_part(joined, rows)
         _read_table(joined)

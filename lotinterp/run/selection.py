@@ -11,7 +11,7 @@ import pandas as pd
 import xxhash
 
 from lotinterp.damage import Damaged
-from lotinterp.files import listed
+from lotinterp.files import exists, listed
 from lotinterp.hashing import digest
 from lotinterp.run import format_2
 from lotinterp.run.failures import slots_of, stored_failures
@@ -159,6 +159,6 @@ def _facts(folder: RunFolder, traces: pd.DataFrame, frozen: pd.DataFrame) -> pd.
 def _fact_table(folder: RunFolder, request: GenerationRequest) -> pd.DataFrame | None:
     if (table := folder.table(str(request.facts))) is not None:
         return table.set_index("prompt_hash")
-    if not (path := folder.path / str(request.facts)).exists():
+    if not exists(path := folder.path / str(request.facts)):
         folder.on_damage(Damaged(path, "it is missing"))
     return None

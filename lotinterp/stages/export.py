@@ -10,7 +10,7 @@ import pandas as pd
 from lotinterp.analysis.joined import joined_traces
 from lotinterp.analysis.results import ArmResults, StoreResults
 from lotinterp.errors import InputError, suggestion
-from lotinterp.files import atomic
+from lotinterp.files import atomic, exists
 from lotinterp.progress import counted, note
 from lotinterp.report.tables import as_csv
 from lotinterp.run.parts import write_part
@@ -28,17 +28,9 @@ def _write_csv(path: Path, table: pd.DataFrame) -> None:
         return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else value
 
     nested = [name for name, column in table.items() if column.dtype == object]
-    # Whether any cell has a carriage return decides how every line ends.
-    ending = (
-        "\r\n"
-        if any(column.str.contains("\r", regex=False).any() for _, column in table.select_dtypes("str").items())
-        else "\n"
-    )
     with atomic(path) as temporary, temporary.open("wb") as file:
         for number, rows in enumerate(_pieces(table)):
-            file.write(
-                as_csv(rows.assign(**{name: rows[name].map(cell) for name in nested}), not number, ending).encode()
-            )
+            file.write(as_csv(rows.assign(**{name: rows[name].map(cell) for name in nested}), not number).encode())
 
 
 def _write_jsonl(path: Path, table: pd.DataFrame) -> None:
@@ -104,7 +96,7 @@ def export_run(run: RunLike, to: str | Path, *, store: str | None = None, overwr
         raise InputError(f"{path}: cannot export to a file of this kind. {suggestion(kind, _TABLES | _ARRAYS)}")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
-    if path.exists() and not overwrite:
+    if exists(path) and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
     if kind in _TABLES:
         _TABLES[kind](path, joined_table(run, store))
