@@ -19,6 +19,7 @@ from tests.tiny import MINILM, SMOL
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
+UV = sys.executable, "-m", "uv", "--system-certs", "pip"
 SMALL = ["--think-in", "en,de,ru", "--max-questions", "2", "--samples", "2"]
 SMALL += ["--max-thinking-tokens", "8", "--max-answer-tokens", "6", "--answer-prefix", "My pick is the"]
 USERS_PROGRAM = """
@@ -51,13 +52,13 @@ def programs(dist):
     """The bin folder of an environment that holds the wheel and only what that declares."""
     # It takes gigabytes, and pytest would keep it.
     with TemporaryDirectory() as folder:
-        venv.create(folder, with_pip=True)
+        venv.create(folder)
         install(Path(folder, "bin"), *dist.glob("*.whl"))
         yield Path(folder, "bin")
 
 
 def install(programs, *arguments):
-    run(programs / "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", *arguments, cwd=programs)
+    run(*UV, "install", "--python", programs / "python", *arguments, cwd=programs)
 
 
 def check_quickstart(programs, folder, *flags, **variables):
@@ -104,7 +105,7 @@ def test_an_install_from_git_runs_the_quickstart_offline(programs, dist, tmp_pat
     author = "-c", "user.name=Test", "-c", "user.email=test@example.org"
     for arguments in (["init"], ["add", "."], ["commit", "--message", "All"]):
         run("git", *author, *arguments, cwd=repository)
-    run(programs / "pip", "uninstall", "--yes", "lotinterp", cwd=tmp_path)
+    run(*UV, "uninstall", "--python", programs / "python", "lotinterp", cwd=tmp_path)
     install(programs, f"git+{repository.as_uri()}")
     # Plain transformers and sentence-transformers warm the cache, if no earlier run has.
     AutoModelForCausalLM.from_pretrained(SMOL), AutoTokenizer.from_pretrained(SMOL), SentenceTransformer(MINILM)

@@ -177,7 +177,7 @@ def _logistic(states: Array, target: Target, rows: Array, inverse_penalty: float
     weights, bias = np.zeros((states.shape[1], len(target.classes or []))), np.full(len(target.classes or []), -np.inf)
     bias[present] = 0
     if len(present) > 1:
-        model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
+        model = LogisticRegression(alpha=1 / inverse_penalty, class_weight="balanced", max_iter=1000)
         model.fit(scaler.transform(states[rows]), labels)
         # With two classes, scikit-learn gives the second one's weights alone.
         fitted = present[-len(model.coef_) :]

@@ -70,7 +70,7 @@ class PairClassifier:
         scores = np.empty(len(inputs), np.float32)
         with inference(self.module):
             while len(order):
-                rows, order = np.split(order, [max(1, budget // lengths[order[0]])])
+                rows, order = np.split(order, [max(1, budget // int(lengths[order[0]]))])
                 scores[rows] = self._score([inputs[row] for row in rows])
         return scores
 

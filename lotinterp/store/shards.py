@@ -20,7 +20,7 @@ def checksums(values: NDArray[Any]) -> NDArray[np.uint32]:
     """One for each vector along the last axis, so that a few traces or one layer can be checked by themselves."""
     words = values.view(np.uint8 if values.itemsize == 1 else np.uint32)
     # Starting from 1, a stretch of the file that has turned into zeros does not pass.
-    return words.sum(-1, dtype=np.uint32, initial=1)
+    return np.add.reduce(words, axis=-1, dtype=np.uint32, initial=1)
 
 
 class Shard:
