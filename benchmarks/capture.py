@@ -131,7 +131,7 @@ def main():
     add_model_arguments(parser)
     parser.add_argument("--each", type=int, default=1, help="traces from each of the eight files")
     parser.add_argument("--batched", action="store_true", default=torch.cuda.is_available(), help="peers batch too")
-    parser.add_argument("--peers", nargs="+", choices=READERS, default=list(READERS))
+    parser.add_argument("--peers", nargs="+", choices=READERS, default=["transformers", "nnsight"])
     arguments = parser.parse_args()
     describe_machine()
     module, tokenizer = load(arguments)

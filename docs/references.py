@@ -8,7 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Literal, Union, get_args, get_origin
+from typing import Annotated, Literal, TypeAliasType, Union, get_args, get_origin
 
 import lotinterp as lot
 from lotinterp.cli import app
@@ -161,6 +161,8 @@ def _stub_function(name, function):
 
 
 def _type_name(annotation):
+    if isinstance(annotation, TypeAliasType):
+        return _type_name(annotation.__value__)
     # typing caches equal unions, so their order would depend on which module was imported first.
     if get_origin(annotation) in (Union, UnionType):
         return " | ".join(sorted(map(_type_name, get_args(annotation)), key=lambda name: (name == "None", name)))

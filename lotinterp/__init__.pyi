@@ -323,7 +323,7 @@ def check_study(
     """
 
 def compare_runs(
-    runs: collections.abc.Sequence[lotinterp.run.view.RunView | str | pathlib.Path],
+    runs: collections.abc.Sequence[RunLike],
     out: pathlib.Path | str | None = None,
     *,
     anchor: str = ...,

@@ -9,13 +9,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from lotinterp.damage import Damaged
 from lotinterp.files import atomic, exists, listed, write_text
 from lotinterp.hashing import digest
-
-Contents = TypeVar("Contents")
 
 FEWEST_FILES = 16
 _JOINED, _RECEIPT = "+", ".replaces"
@@ -81,7 +78,7 @@ def _sync(folder: Path) -> None:
         os.close(descriptor)
 
 
-def read_despite_compaction(
+def read_despite_compaction[Contents](
     list_files: Callable[[], list[Path]], read: Callable[[list[Path]], Contents]
 ) -> tuple[list[Path], Contents]:
     """The files, and what `read` makes of them. It starts again if another process has joined any meanwhile."""

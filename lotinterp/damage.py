@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from lotinterp.errors import InputError, first_line
 from lotinterp.progress import note
-
-Contents = TypeVar("Contents")
 
 MADE_AGAIN = "Repeat the command that made it, which then makes it again."
 DELETE_IT = "Delete it, and repeat the command that made it."
@@ -42,7 +39,7 @@ def remaking(*patterns: str) -> OnDamage:
     return set_aside
 
 
-def intact(
+def intact[Contents](
     paths: Iterable[Path], read: Callable[[Path], Contents], on_damage: OnDamage
 ) -> Iterator[tuple[Path, Contents]]:
     """Each file that can be read, in the order of the names, with its contents."""

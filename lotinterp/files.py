@@ -48,7 +48,7 @@ def exists(path: Path) -> bool:
     """Unlike `Path.exists`, it raises where it cannot tell. A failing disk must not pass for a missing result."""
     try:
         path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     return True
 

@@ -57,7 +57,7 @@ def running_user_code(what: str) -> Iterator[None]:
     """Turn an exception in a user's code into one message, with their file and line."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         frames = inspect.getinnerframes(error.__traceback__, 0) if error.__traceback__ else []

@@ -51,7 +51,7 @@ class Correlation:
     n: int
     # The lowest and the highest Pearson coefficient when one point is left out.
     leave_one_out: tuple[float, float]
-    with_anchor: "Correlation | None" = None
+    with_anchor: Correlation | None = None
     # Holding all controls fixed, and each one alone.
     partial: Estimate | None = None
     partials: dict[str, Estimate] = field(default_factory=dict)

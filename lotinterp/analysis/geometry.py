@@ -49,7 +49,7 @@ class Geometry(TableResult):
     # Traces that have no value in the grouping column.
     unlabelled: int
 
-    def without_controls(self) -> "Geometry":
+    def without_controls(self) -> Geometry:
         """The same for the languages alone. No control has a part in their numbers."""
         if "control" not in self.summary:
             return self

@@ -23,7 +23,7 @@ class LineLabels:
     names: list[str]
 
     @classmethod
-    def parse(cls, column: pd.Series) -> "LineLabels":
+    def parse(cls, column: pd.Series) -> LineLabels:
         """From one string of labels for each text."""
         lists = pc.split_pattern(pa.array([text or None for text in column], pa.large_string()), " ")
         encoded = pc.list_flatten(lists).dictionary_encode()

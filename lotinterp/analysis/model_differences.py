@@ -120,7 +120,7 @@ def _paired_distances(first: StoreResults, second: StoreResults) -> pd.DataFrame
         settings = stored.arm.analysis.model_dump(include={"weighting", "first_sample"})
         return geometry(stored.store.select(rows), stored.by, first.geometry.anchor, **settings)
 
-    ours, theirs = map(on_shared, (first, second), cells)
+    ours, theirs = map(on_shared, (first, second), cells, strict=True)
     value = theirs.summary["distance"].to_numpy() - ours.summary["distance"].to_numpy()
     # Each model has its own bias, so the difference is that of the unbiased distances.
     bounds = jackknifed(value, theirs.jackknife.to_numpy() - ours.jackknife.to_numpy())

@@ -46,11 +46,11 @@ class Effect(NamedTuple):
     is_shown: bool
 
     @classmethod
-    def of(cls, value: float, low: float, high: float, questions: int) -> "Effect":
+    def of(cls, value: float, low: float, high: float, questions: int) -> Effect:
         return cls(value, low, high, bool((low > 0 or high < 0) and questions >= FEWEST_QUESTIONS))
 
     @classmethod
-    def of_correlation(cls, r: Estimate) -> "Effect":
+    def of_correlation(cls, r: Estimate) -> Effect:
         if r.reason:
             raise Absent(f"{r.reason[0].upper()}{r.reason[1:]}.")
         return cls(r.value, r.low, r.high, r.p < LEVEL)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import pandas as pd
 
@@ -15,8 +14,6 @@ from lotinterp.run.reading import RunLike, open_run
 from lotinterp.sets import language_column, set_labels
 from lotinterp.tasks.checking import can_be_checked, check_table
 from lotinterp.traces import without_spares
-
-Arm = TypeVar("Arm", bound=ArmResults)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +44,7 @@ def settling(run: RunLike) -> Settling:
     return settling_of(arms)
 
 
-def closed_arms(arms: Sequence[Arm]) -> list[Arm]:
+def closed_arms[Arm: ArmResults](arms: Sequence[Arm]) -> list[Arm]:
     return [
         arm
         for arm in arms

@@ -57,7 +57,8 @@ def trace_measures(arm: ArmResults) -> pd.DataFrame:
         columns.append(named(trace_means(traces["relevance"], *keys), "relevance"))
     if "token_ids" in traces:
         shares = pd.Series(
-            map(_repetition, traces["token_ids"], traces["thinking_start"], traces["thinking_end"]), traces.index
+            map(_repetition, traces["token_ids"], traces["thinking_start"], traces["thinking_end"], strict=True),
+            traces.index,
         )
         columns.append(named(trace_means(100 * shares.mask(traces["finish"] == LOOP, 1), *keys), "repetition"))
     return pd.concat(columns, axis="columns")

@@ -21,7 +21,7 @@ from lotinterp.models.devices import inference
 class RunningMean:
     """The sum of one trace's states so far. It wants each position from `start` to `end` once, in order."""
 
-    accumulator: "Accumulator"
+    accumulator: Accumulator
     start: int
     end: int
     # The sum of all the ids so far, with the prompt's.

@@ -54,7 +54,7 @@ class Legend(dict[str, str]):
     def name(self, label: Any) -> str:
         return self.names.get(str(label), str(label))
 
-    def plus(self, colours: Mapping[str, str]) -> "Legend":
+    def plus(self, colours: Mapping[str, str]) -> Legend:
         return Legend({**self, **colours}, self.names, self.anchor)
 
     def scale(self) -> alt.Scale:

@@ -6,7 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -17,8 +17,6 @@ from lotinterp.run.folder import RunFolder
 from lotinterp.run.requests import GenerationRequest
 from lotinterp.settings import ClusterSettings
 from lotinterp.traces import LANGUAGES, text_column
-
-Work = TypeVar("Work", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class WorkPartition:
     prompts: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, values: dict[str, Any], folder: RunFolder, command: partial[Any], model: Any = "") -> "WorkPartition":
+    def of(cls, values: dict[str, Any], folder: RunFolder, command: partial[Any], model: Any = "") -> WorkPartition:
         """From the settings of the `cluster` section. `command` takes `shard=`, and does that part."""
         settings = ClusterSettings.parse(values)
         if not settings.ray:
@@ -72,7 +70,7 @@ class WorkPartition:
         turns = traces[own.isna()].groupby(["question_id", *LANGUAGES], sort=False).ngroup()
         return traces[own.fillna(turns % self.count == self.number)]
 
-    def left(self, missing: Callable[[], Work]) -> Work:
+    def left[Work: Sized](self, missing: Callable[[], Work]) -> Work:
         """What is still missing after Ray's workers, if any, have run. They are started only if there is work."""
         if len(work := missing()) and self.run_on_workers:
             self.run_on_workers()

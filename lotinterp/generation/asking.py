@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from lotinterp.errors import InputError
 from lotinterp.generation.controls import Control
@@ -11,10 +11,8 @@ from lotinterp.generation.failures import ERROR, PromptRefused, guarded, unless_
 from lotinterp.hashing import hashed_seed
 from lotinterp.progress import GenerationProgress, note, progress_bar
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-def ask(
+def ask[Key: Hashable](
     engine: Engine, prompts: Mapping[Key, str], budget: int, description: str, while_waiting: Callable[[], None]
 ) -> Iterator[tuple[Key, str, bool]]:
     """For each prompt as it is finished: its key, the answer, and whether the model ended that by itself."""

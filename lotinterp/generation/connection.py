@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 import openai
@@ -20,8 +20,6 @@ from lotinterp.generation.streams import Stream
 from lotinterp.progress import note
 from lotinterp.settings import EngineSettings
 from lotinterp.traces.surrogates import REPLACED, without_surrogates
-
-Reply = TypeVar("Reply")
 
 _CONCURRENT_REQUESTS = 32
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 8.0
@@ -82,7 +80,7 @@ class Connection:
             self._next_start = start + 60 / rate
             await anyio.sleep_until(anyio.current_time() + start - time.monotonic())
 
-    async def request(
+    async def request[Reply](
         self,
         path: str,
         body: dict[str, Any] | None,
@@ -128,7 +126,7 @@ class Connection:
         hidden = problem.replace(self._key, "[key]") if self._key else problem
         return f"The server at {self.url} failed: {' '.join(hidden.split())[:500]}"
 
-    def call(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], Reply]) -> Reply:
+    def call[Reply](self, path: str, body: dict[str, Any] | None, read: Callable[[Any], Reply]) -> Reply:
         return self._portal.call(self.request, path, body, read)
 
     def serve(self, dialogues: Iterable[Generator[Any, Any, Trace]], ask: Ask, tick: Tick) -> Iterator[Trace]:

@@ -53,7 +53,7 @@ class Control:
     temperature: float | None = None
     continuation: Continuation | None = None
 
-    def for_prompt(self, input_language: str) -> "Control":
+    def for_prompt(self, input_language: str) -> Control:
         """With the script of the prompt's language in the place of Native."""
         if NATIVE not in self.scripts:
             return self

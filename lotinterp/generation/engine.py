@@ -27,7 +27,7 @@ class Request:
     mask: MaskSpec | None = None
     edited: EditedSpan | None = None
     # An engine that sees the model's states may show them to this.
-    watch: "Watch | None" = None
+    watch: Watch | None = None
     # The tokens after a loop will be dropped, so an engine saves time by stopping there.
     stops_loops: bool = False
     sampling: Sampling = field(default_factory=Sampling)

@@ -26,14 +26,14 @@ class Edit:
     write: NDArray[np.float64]
 
     @classmethod
-    def adding(cls, vector: ArrayLike) -> "Edit":
+    def adding(cls, vector: ArrayLike) -> Edit:
         shift = np.asarray(vector, dtype=np.float64)
         if shift.ndim != 1 or not np.isfinite(shift).all():
             raise InputError(f"A direction is one vector of finite numbers, and this has the shape {shift.shape}.")
         return cls(shift, np.zeros((len(shift), 0)), np.zeros((0, len(shift))))
 
     @classmethod
-    def setting(cls, dimensions: NDArray[np.int64], values: NDArray[np.float64], width: int) -> "Edit":
+    def setting(cls, dimensions: NDArray[np.int64], values: NDArray[np.float64], width: int) -> Edit:
         write = (dimensions[:, None] == np.arange(width)).astype(np.float64)
         return cls(values @ write, write.T, write)
 
@@ -55,13 +55,13 @@ class Intervention:
     span: str = "thinking"
 
     @classmethod
-    def adding(cls, vectors: Mapping[int, ArrayLike]) -> "Intervention":
+    def adding(cls, vectors: Mapping[int, ArrayLike]) -> Intervention:
         """Add your own vector at each of these layers."""
         edits = {int(layer): Edit.adding(vector) for layer, vector in vectors.items()}
         hashes = {layer: xxhash.xxh3_64_hexdigest(edit.shift.tobytes()) for layer, edit in edits.items()}
         return cls(edits, digest(hashes), {"kind": "vector", "layers": sorted(edits)})
 
-    def on(self, span: str) -> "Intervention":
+    def on(self, span: str) -> Intervention:
         """The same edits, made on the `thinking`, on the `prompt`, which is all that comes before it, or on `both`."""
         if GenerateSettings.parse({"edit_span": span}).edit_span == self.span:
             return self

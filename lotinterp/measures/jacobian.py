@@ -81,7 +81,7 @@ def fit_lens(
     return path
 
 
-def _mean_jacobians(decoder: "Decoder", sequences: list[Any], layers: list[int]) -> dict[int, "Tensor"]:
+def _mean_jacobians(decoder: "Decoder", sequences: list[Any], layers: list[int]) -> "dict[int, Tensor]":
     import torch
 
     from lotinterp.models.devices import BatchSize
@@ -124,7 +124,7 @@ def _jacobians(decoder: "Decoder", ids: Any, layers: list[int], rows: int) -> "T
 
     from lotinterp.models.decoder import hooked
 
-    states: list[Tensor] = []
+    states: "list[Tensor]" = []
     batch = torch.from_numpy(np.tile(ids.astype(np.int64), (rows, 1))).to(decoder.device)
     with hooked([(decoder.blocks[layer], lambda own: states.append(own.requires_grad_())) for layer in [*layers, -1]]):
         decoder.module(input_ids=batch, use_cache=False, logits_to_keep=1)

@@ -116,7 +116,7 @@ class Decoder:
         return list(swaps.values())
 
     @cached_property
-    def probe(self) -> "_Probe":
+    def probe(self) -> _Probe:
         """Run two inputs that differ in their last token, and watch what follows the last block."""
         ids = torch.tensor([[11, 42, 23, 7], [11, 42, 23, 8]], device=self.device) % self.embedding_rows
         last: list[Tensor] = []

@@ -3,15 +3,12 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from lotinterp.errors import InputError, first_line
 from lotinterp.models.cpu import onednn
-
-Result = TypeVar("Result")
 
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -51,7 +48,7 @@ class BatchSize:
     def __init__(self, size: int, what: str) -> None:
         self._size, self._what = size, what
 
-    def run(self, work: Callable[[int], Result]) -> Result:
+    def run[Result](self, work: Callable[[int], Result]) -> Result:
         while self._size:
             with suppress(torch.OutOfMemoryError):
                 return work(self._size)

@@ -122,7 +122,7 @@ class Model:
         return bool(self.source and self.source.has_adapter)
 
     @cached_property
-    def reader(self) -> "Model":
+    def reader(self) -> Model:
         """The model whose activations are captured on this one's traces: itself, unless `capture_model` is set."""
         if (name := self.settings.capture_model) is None:
             return self

@@ -49,7 +49,7 @@ class Fold:
     tuning: tuple[Array, Array]
 
     @classmethod
-    def of(cls, train: Array, test: Array, questions: Array, seed: int) -> "Fold":
+    def of(cls, train: Array, test: Array, questions: Array, seed: int) -> Fold:
         order = np.random.default_rng(seed).permutation(np.unique(questions[train]))
         held_out = np.isin(questions[train], order[::3])
         shuffled = np.random.default_rng(seed).permutation(len(train))

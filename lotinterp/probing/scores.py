@@ -22,7 +22,7 @@ class Target:
     classes: list[str] | None
 
     @classmethod
-    def of(cls, labels: pd.Series, kind: str) -> "Target":
+    def of(cls, labels: pd.Series, kind: str) -> Target:
         """From labels of which none is missing."""
         numbers = pd.to_numeric(labels, errors="coerce").astype("float64")
         if kind == "numbers" or (kind == "auto" and numbers.notna().all() and numbers.nunique() > 2):
@@ -39,7 +39,7 @@ class Target:
     def chance(self, rows: Array) -> float:
         return 0.0 if self.classes is None else 1 / len(np.unique(self.values[rows]))
 
-    def shuffled(self, questions: Array, seed: int) -> "Target":
+    def shuffled(self, questions: Array, seed: int) -> Target:
         """Where a label belongs to the question, questions trade labels, so that the control could show a leak."""
         rng = np.random.default_rng(seed)
         _, first, owner = np.unique(questions, return_index=True, return_inverse=True)
@@ -79,7 +79,7 @@ class Scores:
         questions: Array,
         seed: int,
         among: Any = True,
-    ) -> "Scores":
+    ) -> Scores:
         """`among` marks the rows that count. Whichever they are, the resamples are the same."""
         truth, owners = target.values[rows], np.unique(questions[rows], return_inverse=True)[1]
         counts = np.ones(len(rows)) * among

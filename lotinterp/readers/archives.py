@@ -1,20 +1,14 @@
 """Zip archives, which Inspect's logs and Excel's workbooks are."""
 
-import sys
+# Inspect compresses its archives with Zstandard.
+import zipfile
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from pathlib import Path
 
 from lotinterp.readers.limits import check_unpacked_size
 from lotinterp.readers.text_files import reading
-
-# Inspect compresses its archives with Zstandard.
-if sys.version_info >= (3, 14):
-    import zipfile
-
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
 
 
 @contextmanager

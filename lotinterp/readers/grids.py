@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lotinterp.errors import InputError
 from lotinterp.readers.source import Record, column_key
@@ -18,14 +18,13 @@ ABOVE_HEADER = "rows above the header left out"
 NEEDS_GUARD = re.compile(r"'*\s*[=+@-]")
 
 Rows = Iterator[tuple[int, Sequence[Any]]]
-Key = TypeVar("Key")
 
 
 def count_known(cells: Iterable[Any], columns: Mapping[str, str]) -> int:
     return len(set(map(column_key, set(map(str, cells)))) & columns.keys())
 
 
-def likeliest_header(candidates: Mapping[Key, Iterable[Any]], columns: Mapping[str, str]) -> Key | None:
+def likeliest_header[Key](candidates: Mapping[Key, Iterable[Any]], columns: Mapping[str, str]) -> Key | None:
     """The key of the first candidate that names the most known columns, or None if none names any."""
     known = {key: count_known(cells, columns) for key, cells in candidates.items()}
     return max(known, key=known.__getitem__) if any(known.values()) else None

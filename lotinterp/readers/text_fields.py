@@ -46,7 +46,7 @@ class TextField:
     def mean_length(self) -> float:
         return sum(map(len, self.texts.values())) / len(self.texts)
 
-    def adds_to(self, other: "TextField") -> bool:
+    def adds_to(self, other: TextField) -> bool:
         """Whether most rows that have both hold text here that is not just a part of the other's."""
         shared = [row for row, text in self.texts.items() if text and row in other.texts]
         return 2 * sum(_bare(self.texts[row]) not in _bare(other.texts[row]) for row in shared) > len(shared)

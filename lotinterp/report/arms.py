@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lotinterp.analysis.geometry import Geometry
 from lotinterp.analysis.results import Absent, ArmResults, StoreResults
@@ -36,14 +36,14 @@ class ReportedArm(ArmResults):
         self.model, self.condition = short(view.chosen["model"]), view.chosen["condition"]
 
     @cached_property
-    def with_controls(self) -> "ReportedArm":
+    def with_controls(self) -> ReportedArm:
         """Only the sections that draw the placebos and the temperature control apart ask for them."""
         if self.view is self._given:
             return self
         return ReportedArm(self._given, self.run, self.run_name, self.palette, self.short, with_controls=True)
 
     @cached_property
-    def stores(self) -> list["ReportedStore"]:
+    def stores(self) -> list[ReportedStore]:
         whole = self.with_controls
         return [
             ReportedStore(self, store.without_controls(), StoreResults(whole, store)) for store in whole.view.stores
@@ -122,10 +122,7 @@ class ReportedStore(StoreResults):
         return self.arm.colours
 
 
-Part = TypeVar("Part", ReportedArm, ReportedStore)
-
-
-def available(arms: list[Part], measure: Callable[[Part], Any]) -> dict[Part, Any]:
+def available[Part: (ReportedArm, ReportedStore)](arms: list[Part], measure: Callable[[Part], Any]) -> dict[Part, Any]:
     """A measure of the arms that have it. Their own sections say why the others do not."""
     found = {}
     for arm in arms:

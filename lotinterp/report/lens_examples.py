@@ -67,7 +67,7 @@ def _languages(stored: ReportedStore, language: Any, example: Example) -> list[l
     if not stored.store.has_lens_tokens:
         return [[""] * len(row) for row in example.top_tokens]
     shares = stored.latent.sel(language=language, layer=example.layers).to_numpy()
-    return list(map(stored.language_lens.likeliest_languages, example.top_tokens, shares))
+    return list(map(stored.language_lens.likeliest_languages, example.top_tokens, shares, strict=True))
 
 
 def lens_examples(captures: list[ReportedStore]) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def lens_examples(captures: list[ReportedStore]) -> dict[str, Any]:
         size += len(example.layers) * len(example.tokens)
         if examples and size > _MOST_CELLS:
             break
-        rows = map(zip, example.top_tokens, example.top_scripts, languages)
+        rows = map(zip, example.top_tokens, example.top_scripts, languages, strict=True)
         grid = [[cells.setdefault(cell, len(cells)) for cell in row] for row in rows]
         examples.append({"title": title, "layers": example.layers, "tokens": example.tokens, "grid": grid})
     codes = sorted({language for *_, language in cells} - {"", NONE, NO_LETTERS})

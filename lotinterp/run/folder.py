@@ -15,7 +15,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from lotinterp.compaction import read_despite_compaction
-from lotinterp.damage import Contents, Damaged, OnDamage, intact, refuse
+from lotinterp.damage import Damaged, OnDamage, intact, refuse
 from lotinterp.errors import InputError
 from lotinterp.files import check_format, exists, listed, read_toml, write_text
 from lotinterp.run import format_2
@@ -80,7 +80,7 @@ class RunFolder:
         return (path / STUDY_FILE).is_file() and isinstance(read_toml(path / STUDY_FILE).get("record"), dict)
 
     @classmethod
-    def open(cls, path: str | Path, on_damage: OnDamage = refuse) -> "RunFolder":
+    def open(cls, path: str | Path, on_damage: OnDamage = refuse) -> RunFolder:
         folder = cls(Path(path), on_damage=on_damage)
         if not cls.exists(folder.path):
             raise InputError(f"{path}: {'not a run' if folder.path.exists() else 'no such folder'}.")
@@ -106,7 +106,7 @@ class RunFolder:
         return folder
 
     @classmethod
-    def open_or_new(cls, path: str | Path, on_damage: OnDamage = refuse) -> "RunFolder":
+    def open_or_new(cls, path: str | Path, on_damage: OnDamage = refuse) -> RunFolder:
         """The run in this folder, or a new one, of which nothing is written until it is saved."""
         folder = Path(path)
         # Listed first: study.toml is a run's first file, so one that another worker begins meanwhile is recognised.
@@ -117,7 +117,7 @@ class RunFolder:
             raise InputError(f"{folder} exists and is not a run. Choose a new or an empty folder.")
         return cls(folder, on_damage=on_damage)
 
-    def read_once(
+    def read_once[Contents](
         self, key: str, list_files: Callable[[], list[Path]], read: Callable[[list[Path]], Contents]
     ) -> Contents:
         """Cache what `read` makes of the listed files. They never change, so it holds until the list does."""

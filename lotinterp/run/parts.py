@@ -42,7 +42,7 @@ def _plain(value: Any) -> Any:
 def _as_arrow(column: pd.Series) -> Any:
     try:
         array = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return None
     # Parquet writes deeper lists than it reads.
     return None if "struct" in str(array.type) or str(array.type).count("list<") > 8 else array
@@ -78,7 +78,7 @@ def read_column(path: Path, name: str) -> list[Any]:
     """One column, or nothing if the file is damaged. It is for counting, and reads no other column."""
     try:
         return pq.read_table(path, columns=[name], use_threads=False)[name].to_pylist()
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         return []
 
 

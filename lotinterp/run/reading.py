@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -24,9 +24,9 @@ from lotinterp.settings.signatures import takes_settings
 from lotinterp.store.manifest import Manifest
 from lotinterp.store.reader import Store
 
-RunLike: TypeAlias = RunView | str | Path
-TracesLike: TypeAlias = pd.DataFrame | RunView | str | Path
-StoreLike: TypeAlias = Store | RunView | str | Path
+type RunLike = RunView | str | Path
+type TracesLike = pd.DataFrame | RunView | str | Path
+type StoreLike = Store | RunView | str | Path
 
 
 def open_run(path: RunLike) -> RunView:

@@ -93,7 +93,7 @@ class GenerationRequest(BaseModel):
         slots = [(slot, label) for label, slot, _ in self.slots(usable) if slot not in usable]
         return dict(sorted(slots, key=lambda item: ranks[item[0].prompt_hash]))
 
-    def clash(self, earlier: Iterable["GenerationRequest"]) -> str | None:
+    def clash(self, earlier: Iterable[GenerationRequest]) -> str | None:
         """Under one model and condition, a run holds one experiment. How an earlier request differs, if one does."""
         for other in earlier:
             if other.arm != self.arm:
@@ -108,7 +108,7 @@ class GenerationRequest(BaseModel):
                     return f"another prefix, system prompt, instruction or stop_loops for {label or 'free thinking'}"
         return None
 
-    def is_among(self, earlier: list["GenerationRequest"]) -> bool:
+    def is_among(self, earlier: list[GenerationRequest]) -> bool:
         """Whether asking for it again would change nothing. Of several tables of facts, the last one counts."""
         same_arm = [other for other in earlier if other.arm == self.arm]
         return self in same_arm and same_arm[-1].facts == self.facts
@@ -143,7 +143,7 @@ class CaptureRequest(BaseModel):
     def command_key(self) -> str:
         return f"activations {self.name}"
 
-    def is_another_lens_for(self, other: "CaptureRequest") -> bool:
+    def is_another_lens_for(self, other: CaptureRequest) -> bool:
         """Whether the two differ only in how many positions the lens reads, or in a lens file's contents."""
 
         def rest(own: CaptureRequest) -> tuple[str, dict[str, Any]]:
@@ -171,7 +171,7 @@ class Requests:
     sources: list[Source] = field(default_factory=list)
     captures: list[CaptureRequest] = field(default_factory=list)
 
-    def copy(self) -> "Requests":
+    def copy(self) -> Requests:
         return Requests(list(self.generation), list(self.sources), list(self.captures))
 
     def command_keys(self) -> set[str | None]:

@@ -49,7 +49,7 @@ class RunView:
     # Whether it has the placebos and the temperature control.
     has_controls: bool = True
     # The view that this one was selected from, whose tables it shares.
-    _parent: "RunView | None" = None
+    _parent: RunView | None = None
 
     @property
     def path(self) -> Path:
@@ -94,11 +94,11 @@ class RunView:
             traces = traces[~marked].reset_index(drop=True)
         return traces.copy(deep=False)
 
-    def without_controls(self) -> "RunView":
+    def without_controls(self) -> RunView:
         """A view without placebos and the temperature control."""
         return replace(self, has_controls=False, _parent=self) if in_control_group(self.unscored_traces).any() else self
 
-    def require_traces(self) -> "RunView":
+    def require_traces(self) -> RunView:
         if self.unscored_traces.empty:
             raise InputError(f"{self.path} holds no traces yet. Repeat the command that made it.")
         return self
@@ -128,7 +128,7 @@ class RunView:
         return list(filter(None, self._names("condition")))
 
     @takes_settings(CaptureSettings, inherited=True)
-    def select(self, model: str | Path | None = None, condition: str | None = None, **capture: Any) -> "RunView":
+    def select(self, model: str | Path | None = None, condition: str | None = None, **capture: Any) -> RunView:
         """A view of one model's or one condition's part, which is accepted wherever a run is.
 
         Where a model has several stores of activations, any capture setting chooses among them, as in `site="mlp"`.
@@ -160,14 +160,14 @@ class RunView:
         return found[0]
 
     @cached_property
-    def arms(self) -> list["RunView"]:
+    def arms(self) -> list[RunView]:
         """A view of each model under each condition. They are different experiments, and are analysed apart."""
         if len(self.chosen) == len(ARM):
             return [self] * bool(len(self.unscored_traces))
         pairs = pd.DataFrame({name: text_column(self.unscored_traces, name) for name in ARM}).drop_duplicates()
         return [replace(self, chosen=pair, _parent=self) for pair in pairs.to_dict("records")]
 
-    def one_arm(self) -> "RunView":
+    def one_arm(self) -> RunView:
         if len(arms := self.require_traces().arms) > 1:
             varying = [name for name in ARM if len({arm.chosen[name] for arm in arms}) > 1]
             choices = "; ".join(", ".join(f"{name}={arm.chosen[name]!r}" for name in varying) for arm in arms[:20])
@@ -279,7 +279,7 @@ class RunView:
             )
         return stores[0]
 
-    def on(self, folder: RunFolder) -> "RunView":
+    def on(self, folder: RunFolder) -> RunView:
         """The same selection of another state of the run."""
         return (
             replace(self, folder=folder, _parent=None)

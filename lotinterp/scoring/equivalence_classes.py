@@ -1,12 +1,9 @@
 """Equivalence classes of answers, as NoveltyBench forms them."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item", bound=Hashable)
 
 
-def partition(
+def partition[Item: Hashable](
     sets: Sequence[Sequence[Item]], same: Callable[[list[tuple[Item, Item]]], Iterable[bool]]
 ) -> list[list[int]]:
     """The class of each answer: that of the first class whose first member it matches, or a new one.

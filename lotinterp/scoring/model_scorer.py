@@ -53,7 +53,7 @@ class ModelScorer(Scorer):
                 yield pd.DataFrame({self.columns[0]: self.value(trace)}, [row])
                 bar.update()
 
-    def predictions(self, ids: NDArray[Any], positions: NDArray[Any]) -> Iterator["Tensor"]:
+    def predictions(self, ids: NDArray[Any], positions: NDArray[Any]) -> "Iterator[Tensor]":
         """The log probabilities of the tokens at these rising positions, in pieces of (token, vocabulary)."""
         from lotinterp.capture.states import block_states
         from lotinterp.models.devices import inference

@@ -19,7 +19,7 @@ _BYTE_OF_CHARACTER = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABL
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 # Reasoning markers such as <think> are added tokens that their tokenizers do not flag as special.
 _MARKUP = re.compile(r"<.+>|\[.+\]")
-_last_read: dict[bytes, "Vocabulary"] = {}
+_last_read: dict[bytes, Vocabulary] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Vocabulary:
     special: frozenset[int]
 
     @classmethod
-    def of(cls, tokenizer: Any) -> "Vocabulary":
+    def of(cls, tokenizer: Any) -> Vocabulary:
         """Read a Hugging Face tokenizer. Decoding its tokens would turn each fragment into U+FFFD."""
         backend = getattr(tokenizer, "backend_tokenizer", None)
         if backend is None:
@@ -42,7 +42,7 @@ class Vocabulary:
         return vocabulary
 
     @classmethod
-    def _read(cls, backend: Any) -> "Vocabulary":
+    def _read(cls, backend: Any) -> Vocabulary:
         decoder = json.loads(backend.decoder.__getstate__()) if backend.decoder else {}
         steps = {step.get("type") for step in decoder.get("decoders", [decoder])}
         to_bytes = _byte_level if "ByteLevel" in steps else _sentencepiece

@@ -2,15 +2,15 @@
 
 import inspect
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic.fields import FieldInfo
 
 from lotinterp.settings.parsing import Role, Settings
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _WIDTH = 116
 
 
@@ -27,7 +27,7 @@ def _accepted_type(kind: Any, field: FieldInfo) -> Any:
     return kind | Path if Role.PATH in field.metadata else kind
 
 
-def takes_settings(
+def takes_settings[Function: Callable[..., Any]](
     *sections: type[Settings], inherited: bool = False, skip: Collection[str] = ()
 ) -> Callable[[Function], Function]:
     """Replace `**settings` by these sections' settings, for `help()`, completion and the generated type stub.
@@ -36,7 +36,8 @@ def takes_settings(
     """
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
+        # A method may name its class, which does not exist yet.
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
         fields = {name: field for section in sections for name, field in section.model_fields.items()}
         fields = {name: field for name, field in fields.items() if name not in {*skip, *signature.parameters}}

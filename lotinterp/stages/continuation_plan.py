@@ -55,6 +55,7 @@ class ContinuationPlan(GenerationPlan):
             traces["sample"].tolist(),
             texts["thinking_language"],
             traces["input_language"],
+            strict=True,
         )
         self._earlier = {
             key: row | {"thinking_ids": ids}

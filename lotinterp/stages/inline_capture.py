@@ -43,7 +43,7 @@ class InlineCapture:
     ) -> None:
         self._folder, self._model, self._settings = folder, model, settings
         self._save_traces, self._stack = save_traces, stack
-        self._finished: list[tuple[Trace, RunningMean]] = []
+        self._finished: "list[tuple[Trace, RunningMean]]" = []
         self._shown: set[tuple[str, str]] = set()
         self._saved_at, self._stored = monotonic(), 0
 

@@ -38,7 +38,7 @@ class UserScorers:
     loaded: list[Scorer] = field(default_factory=list)
 
     @classmethod
-    def load(cls, given: Any, folder: RunFolder) -> "UserScorers":
+    def load(cls, given: Any, folder: RunFolder) -> UserScorers:
         """A bare name stands for a scorer that the run was given from Python."""
         entries = comma_separated(given, lambda text: Path(text.rpartition(":")[0]).is_file())
         recorded, references, loaded = {record.reference for record in folder.record.scorers.values()}, [], []

@@ -44,7 +44,7 @@ class Manifest(BaseModel):
         return (folder / _FILE).is_file()
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         with decoding(folder / _FILE, DELETE_IT):
             values = json.loads((folder / _FILE).read_bytes())
             check_format(folder, values["format"], FORMAT)

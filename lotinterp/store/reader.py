@@ -57,7 +57,7 @@ class Store:
     _means: str = "means"
 
     @classmethod
-    def open(cls, folders: Sequence[Path], on_damage: OnDamage = refuse, *, for_a_run: bool = False) -> "Store":
+    def open(cls, folders: Sequence[Path], on_damage: OnDamage = refuse, *, for_a_run: bool = False) -> Store:
         """Every row in these folders' shards, whether or not its trace still counts, under the first's manifest.
 
         A run has the traces' own columns itself, so they are not read for it.
@@ -90,22 +90,22 @@ class Store:
         """The traces that capture has dealt with, stored or skipped."""
         return {*self.traces["trace_id"], *self.skipped["trace_id"]}
 
-    def select(self, keep: Any) -> "Store":
+    def select(self, keep: Any) -> Store:
         """A view of the traces at these positions, or where this mask is true."""
         rows = np.arange(len(self))[np.asarray(keep)]
         return replace(self, traces=self.traces.iloc[rows].reset_index(drop=True), _places=self._places[rows])
 
-    def without_controls(self, unless_by: str | Sequence[str] = ()) -> "Store":
+    def without_controls(self, unless_by: str | Sequence[str] = ()) -> Store:
         """A view without placebos and the temperature control, unless it is to be grouped by `thinking_language`."""
         marked = in_control_group(self.traces, unless_by)
         return self.select(~marked) if marked.any() else self
 
-    def of(self, traces: pd.DataFrame) -> "Store":
+    def of(self, traces: pd.DataFrame) -> Store:
         """A view of those of these traces that are stored, in their order and with their columns."""
         rows = pd.Index(self.traces["trace_id"]).get_indexer(traces["trace_id"])
         return self._view(traces, rows, self.skipped[among(self.skipped["trace_id"], traces["trace_id"])])
 
-    def matching(self, traces: pd.DataFrame) -> "Store":
+    def matching(self, traces: pd.DataFrame) -> Store:
         """Like `of`, but by what the model reads of a trace, so that a changed id or label loses no activations."""
         hashes = input_hashes(traces)
         rows = hashes.map(self._rows_by_hash)
@@ -126,7 +126,7 @@ class Store:
         view = self._view(traces, rows.fillna(-1).to_numpy(np.int64), skipped)
         return replace(view, traces=view.traces.assign(input_hash=hashes[rows.notna()].to_numpy()))
 
-    def latest(self) -> "Store":
+    def latest(self) -> Store:
         """One row for each trace_id, for a store that has no run to say which traces count."""
         newest = self.select(~self.traces["trace_id"].duplicated(keep="last"))
         return replace(newest, skipped=self.skipped[_SKIPPED_COLUMNS].drop_duplicates("trace_id"))
@@ -140,7 +140,7 @@ class Store:
         rows = pd.Series(np.arange(len(self)), hashes).iloc[np.lexsort(self._places.T[::-1])]
         return rows[~rows.index.duplicated()]
 
-    def _view(self, traces: pd.DataFrame, rows: NDArray[np.int64], skipped: pd.DataFrame) -> "Store":
+    def _view(self, traces: pd.DataFrame, rows: NDArray[np.int64], skipped: pd.DataFrame) -> Store:
         view = self.select(rows[rows >= 0])
         captured = view.traces.reindex(columns=CAPTURE_COLUMNS)
         return replace(
@@ -149,7 +149,7 @@ class Store:
             skipped=skipped[_SKIPPED_COLUMNS].reset_index(drop=True),
         )
 
-    def checked(self, on_damage: OnDamage) -> "Store":
+    def checked(self, on_damage: OnDamage) -> Store:
         """A view of the traces whose shards have no damage, which takes reading all but their token states."""
         used = {self._shards[number]: number for number in np.unique(self._places[:, 0])}
         return self.select(np.isin(self._places[:, 0], [used[path] for path, _ in intact(used, _check, on_damage)]))
@@ -164,7 +164,7 @@ class Store:
         out = np.empty((len(self), 1, self.manifest.hidden), np.float32)
         return self._read(self._means, np.arange(len(self)), slice(place, place + 1), out)[:, 0]
 
-    def part(self, number: int) -> "Store":
+    def part(self, number: int) -> Store:
         """A view whose means are those of one of the span's equal `parts`, counted from 0."""
         self.require("parts")
         if number not in range(-(parts := self.manifest.setting("parts")), parts):

@@ -139,7 +139,7 @@ class ShardWriter:
         with self._stack:
             _put(self._open(path), datasets)
 
-    def __enter__(self) -> "ShardWriter":
+    def __enter__(self) -> ShardWriter:
         return self
 
     def __exit__(self, *error: object) -> None:

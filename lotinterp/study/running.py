@@ -77,7 +77,7 @@ def run_study(
         note(f"Set aside, and kept on disk: {counted(set_aside, 'trace')} that these settings do not ask for.")
     try:
         score_run(run, load, plan.users, partition)
-    except (InputError, ServerError):
+    except InputError, ServerError:
         # The error that matters is the scorer's, whose column the report may need.
         with suppress(InputError):
             note(f"Traces and activations are saved, and reported in {write_report(folder.path)}")

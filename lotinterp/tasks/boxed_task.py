@@ -31,7 +31,7 @@ class BoxedTask(TableTask):
         is_choice = self.kind == "choice"
         instruction = instructions.BOXED_LETTER if is_choice else instructions.BOXED_RESULT
         for row in sheet.records():
-            options = "\n".join(map("{}. {}".format, ascii_uppercase, self.options(row)))
+            options = "\n".join(map("{}. {}".format, ascii_uppercase, self.options(row), strict=False))
             # An odd gold is kept, and checking counts it as unreadable.
             gold = row.text_or_blank("answer")
             yield {

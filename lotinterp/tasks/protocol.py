@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from lotinterp.tasks.verdicts import check_against_gold
 
-Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
+type Rows = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from lotinterp.tasks.question_table import as_questions
 from lotinterp.tasks.sources import download
 from lotinterp.tasks.surveys import blend_questions, wvs_questions
 
-Prompts: TypeAlias = str | Path | Sequence[str] | pd.DataFrame | Task | type[Task]
+type Prompts = str | Path | Sequence[str] | pd.DataFrame | Task | type[Task]
 
 _COLUMNS = {
     **dict.fromkeys(["prompt", "prompts", "question", "query"], "prompt"),

@@ -92,8 +92,8 @@ def _split_responses(frame: pd.DataFrame, starts_in_thinking: pd.Series, place: 
     """Replace `response` by `thinking` and `answer`, and return counts of what the user should know."""
     column = frame.pop("response")
     responses = as_text(column, place)
-    first_splits = list(map(split_response, responses, frame["prompt"]))
-    splits = list(map(with_later_thinking, first_splits, responses, frame["prompt"]))
+    first_splits = list(map(split_response, responses, frame["prompt"], strict=True))
+    splits = list(map(with_later_thinking, first_splits, responses, frame["prompt"], strict=True))
     parts = pd.DataFrame(splits, frame.index, list(Split._fields))
     apart, closed, opened = frame["thinking"] != "", parts["answer"].notna(), parts["opened"]
     cut, empty = frame["finish"].str.lower() == "length", parts["thinking"] == ""

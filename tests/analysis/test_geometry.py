@@ -82,7 +82,7 @@ def noisy(tmp_path_factory):
 
 def plain_distance(means, languages, language):
     first, second = (means[languages == name].mean(axis=0, dtype=float) for name in ("en", language))
-    return np.mean(list(map(cosine, first, second)))
+    return np.mean(list(map(cosine, first, second, strict=True)))
 
 
 def test_the_interval_is_the_plain_jackknifes_and_holds_no_distance_where_there_is_none(noisy):

@@ -36,5 +36,5 @@ def test_each_cell_equals_a_recount(tiny_folder, tmp_path, no_figures):
         expected = [100 * right[rows], 100 * (written[rows] == thinking), traces["thinking"][rows].str.len()]
         found = grid.loc[(prompt, thinking), ["accuracy", "compliance", "characters"]]
         assert found.tolist() == pytest.approx([values.mean() for values in expected])
-        layers = map(cosine, means[rows].mean(axis=0), means[cells[prompt, "en"]].mean(axis=0))
+        layers = map(cosine, means[rows].mean(axis=0), means[cells[prompt, "en"]].mean(axis=0), strict=True)
         assert distances.loc[(prompt, thinking), "distance"] == pytest.approx(np.mean(list(layers)), abs=1e-5)
