@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, TypeAliasType, Union, get_args, get_origin
@@ -166,6 +167,8 @@ def _type_name(annotation):
     # typing caches equal unions, so their order would depend on which module was imported first.
     if get_origin(annotation) in (Union, UnionType):
         return " | ".join(sorted(map(_type_name, get_args(annotation)), key=lambda name: (name == "None", name)))
+    if get_origin(annotation) is Sequence:
+        return f"collections.abc.Sequence[{_type_name(*get_args(annotation))}]"
     text = f"{annotation.__module__}.{annotation.__qualname__}" if inspect.isclass(annotation) else repr(annotation)
     return text.replace("builtins.", "").replace("NoneType", "None")
 

@@ -89,7 +89,7 @@ def check_unmasked_server(model, marker, looping, tmp_path, **engine):
     looped = on_both("looped", PROMPTS[:1], think_in="en", prefixes={"en": looping}, max_thinking_tokens=900)
     assert looped["finish"].item() == "loop" and (looped["thinking_end"] - looped["thinking_start"]).item() < 600
     sampled = GREEDY | {
-        "temperature": 2.0,
+        "temperature": 5.0,
         "top_k": 0,
         "top_p": 1.0,
         "prefixes": {"de": "So"},
