@@ -69,7 +69,9 @@ def test_continuation_finds_the_planted_point_at_which_the_answer_is_settled(tmp
         planted = 10 * np.ceil(10 * (lead + CHOOSES_AFTER[code] + 1) / (lead + 1 + 12 + 2))
         # One guess in ten is right, and then seems to be settled a cut earlier.
         assert planted - 5 <= found["settled_at"][code] <= planted + 1, (code, planted, found)
-    assert "for German" in section(report, "settling")
+    # German and Russian are planted at the same cut, so either can be the earliest.
+    earliest = {"de": "German", "ru": "Russian"}[found["settled_at"].idxmin()]
+    assert f"for {earliest}" in section(report, "settling")
 
 
 def test_resampling_finds_that_diversity_arises_at_the_choice(tmp_path, no_figures):

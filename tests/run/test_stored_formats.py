@@ -19,6 +19,7 @@ import lotinterp as lot
 from lotinterp.capture.writing import Capture
 from lotinterp.generation.chat_endpoint import ChatEngine
 from lotinterp.generation.engines.auto import AutoEngine
+from lotinterp.scoring.detector import LinguaDetector
 from lotinterp.scoring.set_scorer import SetScorer
 from tests.detectors import LID
 from tests.processes import WITHOUT_CONTROLS
@@ -59,7 +60,7 @@ def test_every_stored_value_is_read_back(run):
     )
     assert len(expected["traces"]) == 14
     for ours, theirs in zip(found["traces"], expected["traces"], strict=True):
-        assert theirs.items() <= ours.items()
+        assert {name: ours[name] for name in theirs} == theirs
     for name, numbers in expected["numbers"].items():
         assert found["numbers"][name] == pytest.approx(numbers, rel=1e-9, abs=1e-9)
 
@@ -109,7 +110,7 @@ def edited(tmp_path, monkeypatch, no_figures):
 def assert_whole(run, expected):
     found = json.loads(lot.read_traces(run).to_json(orient="records"))
     for ours, theirs in zip(found, expected, strict=True):
-        assert theirs.items() <= ours.items()
+        assert {name: ours[name] for name in theirs} == theirs
 
 
 @pytest.mark.slow
@@ -121,11 +122,12 @@ def test_a_steered_and_judged_run_opens_whole_resumes_and_takes_a_corrected_gold
     assert before == {path: path.read_bytes() for path in Path("steered").rglob("*") if path.is_file()}
 
     lot.run_study("study.toml", "steered", model="model", judge_url=url)
-    assert_whole("steered", edited["steered"])
+    # That release ran on lingua 2.1, so the languages are detected again. It had no measure of relevance.
+    assert_whole("steered", [{k: v for k, v in row.items() if "_detected" not in k} for row in edited["steered"]])
     assert lot.status("steered").complete and lot.open_run("steered").folder.record.format == 3
     assert all(path.read_bytes() == data for path, data in before.items() if path.name != "study.toml")
-    # That release had no measure of relevance.
-    assert {path.parent.name for path in set(Path("steered").glob("scores/*/*")) - before.keys()} == {"relevance"}
+    added = {path.parent.name for path in set(Path("steered").glob("scores/*/*")) - before.keys()}
+    assert added == {"relevance", LinguaDetector().description.folder}
 
     Path("prompts.csv").write_text("question_id,prompt,gold\na,One?,7\nb,Two?,2\nc,Three?,3\n")
     lot.run_study("study.toml", "steered", model="model", judge_url=url)
