@@ -36,7 +36,12 @@ class _Tile:
         return self.weight.float().norm(dim=1).clamp(min=1e-12)
 
     def logits(self, states: Tensor, norm_adjusted: bool = False) -> Tensor:
-        logits = torch.nn.functional.linear(states, self.weight, self.bias)
+        """In float32. Rounded to 16 bits the top logits often tie, and the order of the tiles would pick the script."""
+        if states.is_cuda and states.dtype != torch.float32:
+            logits = torch.mm(states, self.weight.T, out_dtype=torch.float32)
+        else:
+            logits = torch.nn.functional.linear(states.float(), self.weight.float())
+        logits = logits if self.bias is None else logits.add_(self.bias)
         return logits / self._norms if norm_adjusted else logits
 
     def best(self, states: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,7 +76,7 @@ class ScriptLens:
         self._wins = torch.linspace(0.5, 0, len(weight), device=weight.device)
 
     def _tile(self, rows: Tensor, script: int) -> _Tile:
-        weight, bias = self._unembedding.weight, self._unembedding.bias
+        weight, bias, rows = self._unembedding.weight, self._unembedding.bias, _rounded_up(rows)
         return _Tile(rows, weight.index_select(0, rows), None if bias is None else bias[rows], script)
 
     def top_scripts(self, states: Tensor) -> Tensor:
@@ -99,7 +104,7 @@ class ScriptLens:
         def search(candidates: Tensor) -> None:
             for number in candidates.any(0).nonzero()[:, 0].tolist():
                 for rows in _in_few_shapes(candidates[:, number]).to(best.device).split(self._states_per_tile):
-                    values, places = self._tiles[number].logits(normalised[rows], norm_adjusted).float().max(-1)
+                    values, places = self._tiles[number].logits(normalised[rows], norm_adjusted).max(-1)
                     tokens = self._tiles[number].rows[places]
                     # A tie goes to the lower id, in whatever order the tiles are searched.
                     wins = (values > best[rows]) | ((values == best[rows]) & (tokens < winners[rows]))
@@ -164,6 +169,9 @@ class ScriptLens:
 
 
 def _in_few_shapes(chosen: Tensor) -> Tensor:
-    """The chosen rows, with the first repeated up to a round number. oneDNN compiles a kernel for each shape."""
-    rows = chosen.nonzero()[:, 0]
-    return torch.cat([rows, rows[:1].expand(-len(rows) % _ROW_STEP)])
+    return _rounded_up(chosen.nonzero()[:, 0])
+
+
+def _rounded_up(rows: Tensor) -> Tensor:
+    """Repeat the last up to a round number. oneDNN compiles a kernel for each shape, and cuBLAS needs alignment."""
+    return torch.cat([rows, rows[-1:].expand(-len(rows) % _ROW_STEP)])

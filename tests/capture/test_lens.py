@@ -63,6 +63,17 @@ def test_the_bounds_hold(case):
     assert ((low <= exact) & (exact <= high)).all()
 
 
+def test_ties_between_rounded_logits_decide_nothing_in_bfloat16():
+    torch.manual_seed(0)
+    weight, states = torch.randn(ROWS, HIDDEN).bfloat16(), torch.randn(2000, HIDDEN).bfloat16()
+    scripts = np.random.default_rng(0).choice(3, ROWS, p=[0.6, 0.35, 0.05])
+    expected = (states.double() @ weight.double().T).argmax(-1)
+    assert (scripts[(states @ weight.T).argmax(-1)] != scripts[expected]).sum() > 5
+    reader = lens.ScriptLens(Unembedding([], weight, None), scripts)
+    assert reader.top_scripts(states).tolist() == scripts[expected].tolist()
+    assert reader.top_tokens(states).tolist() == expected.tolist()
+
+
 def test_a_state_that_is_not_finite_has_no_script():
     weight, scripts, states = hostile(0, 0, 0)
     states[3, 5] = torch.nan
