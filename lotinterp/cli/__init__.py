@@ -1,5 +1,6 @@
 """The command line. Each command hands its flags to the function of the Python API that does the work."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ def _fail(message: object, status: int) -> NoReturn:
 def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's SIGTERM then unwinds like Ctrl-C, and finished work is saved on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing torch and transformers makes many objects that stay, and collecting among them costs a second.
+    gc.set_threshold(100_000)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)

@@ -10,6 +10,7 @@ from lotinterp.generation.vllm_requests import PLUGIN
 from tests.gguf_export import write_gguf
 from tests.real_engines import LLAMA_SERVER, VLLM_PYTHON, server, vllm_environment
 from tests.reasoner import REASONER
+from tests.reasoner.corpus import variant_questions
 from tests.tiny import SMOL
 
 pytestmark = pytest.mark.engines
@@ -88,16 +89,11 @@ def check_unmasked_server(model, marker, looping, tmp_path, **engine):
     assert (closed["finish"] != "budget").all()
     looped = on_both("looped", PROMPTS[:1], think_in="en", prefixes={"en": looping}, max_thinking_tokens=900)
     assert looped["finish"].item() == "loop" and (looped["thinking_end"] - looped["thinking_start"]).item() < 600
-    sampled = GREEDY | {
-        "temperature": 5.0,
-        "top_k": 0,
-        "top_p": 1.0,
-        "prefixes": {"de": "So"},
-        "samples": 4,
-        "think_in": "de",
-    }
-    runs = [lot.generate(model, PROMPTS[:1], tmp_path / f"seed{n}", seed=n, **sampled, **engine) for n in (0, 1)]
-    assert len({text for traces in runs for text in traces["thinking"]}) >= 6
+    sampled = {"temperature": 2.0, "top_k": 0, "top_p": 1.0, "samples": 8, "think_in": "de", "max_thinking_tokens": 30}
+    # The synthetic model makes a choice while it thinks about this question.
+    prompts = list(variant_questions("settling"))[:1]
+    runs = [lot.generate(model, prompts, tmp_path / f"seed{n}", seed=n, **GREEDY | sampled, **engine) for n in (0, 1)]
+    assert len({text for traces in runs for text in traces["thinking"]}) > 8
     chat = lot.generate(
         model, PROMPTS, tmp_path / "chat", server="chat", max_thinking_tokens=300, max_answer_tokens=300, **engine
     )

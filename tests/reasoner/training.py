@@ -58,6 +58,8 @@ def batch(examples, encode, vocabulary):
 def train(folder):
     random = Random(0)
     torch.manual_seed(0)
+    # The weights then do not depend on the number of cores.
+    torch.set_num_threads(1)
     tokenizer = train_tokenizer(random)
     encode = cache(tokenizer.encode)
     config = Qwen3Config(
