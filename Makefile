@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 MODEL_TESTS := tests/models tests/capture tests/generation tests/interventions tests/scripts tests/scoring/test_classifier.py
 REASONER := .cache/synthetic-reasoner/tokenizer.json
