@@ -34,7 +34,7 @@ SKIPPABLE = ("probe", "report", "export", "merge", "import", "dump again")
 RANDOM = np.random.default_rng(0)
 
 
-def canned_traces(dialogues, sampling, tick):
+def canned_traces(dialogues, tick):
     for dialogue in dialogues:
         try:
             next(dialogue)
@@ -42,7 +42,7 @@ def canned_traces(dialogues, sampling, tick):
             yield finished.value
 
 
-def canned_dialogue(self, prompt, control, seed):
+def canned_dialogue(self, prompt, control, seed, sampling):
     yield from ()
     texts = {"thinking": f"Thought number {seed}.\n" * 90, "answer": f"Answer {seed}. " * 20}
     ids = np.random.default_rng(seed).integers(10, 400, 1000, np.int32)
