@@ -1,11 +1,12 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 MODEL_TESTS := tests/models tests/capture tests/generation tests/interventions tests/scripts tests/scoring/test_classifier.py
+LONG_FILES_FIRST := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 REASONER := .cache/synthetic-reasoner/tokenizer.json
 # uv unpacks torch's gigabytes several times as fast as pip, and links them from its cache.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --excludes excluded-packages.txt
 
-.PHONY: demo test test-slow test-thorough test-studies test-kills test-engines test-models-beside-vllm lint docs site gpu-check bench bench-vllm
+.PHONY: demo test test-slow test-slow-and-engines test-thorough test-studies test-kills test-engines test-models-beside-vllm lint docs site gpu-check bench bench-vllm
 
 demo: .venv/installed
 	@$(BIN)/lotinterp run quickstart
@@ -14,7 +15,11 @@ test: .venv/installed-dev .cache/qwen3-tokenizer $(REASONER)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/installed-dev $(REASONER)
-	$(BIN)/pytest -m 'slow and not thorough' --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m 'slow and not thorough' $(LONG_FILES_FIRST)
+
+# In one session, since each alone ends with a worker idle.
+test-slow-and-engines: .venv/installed-dev .venv-vllm/installed $(REASONER)
+	$(BIN)/pytest -m '(slow or engines) and not thorough' $(LONG_FILES_FIRST)
 
 test-studies: .venv/installed-dev
 	$(BIN)/pytest -m studies

@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# A file runs on one worker, and a long one that started last would leave the other worker idle.
+LONG_FILES = ("engines", "docs", "ray", "planted_results", "kills", "installation", "planted_causes", "history")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG_FILES)
+
+
 def pytest_collection_finish():
     # Freeing a model collects garbage, which would walk every imported library's objects each time.
     gc.freeze()
