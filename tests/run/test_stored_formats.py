@@ -53,14 +53,19 @@ def run(tmp_path):
     return Path(shutil.copytree(FIXTURE / "run", tmp_path / "run"))
 
 
+def assert_rows_hold(found, expected):
+    """A later version may add columns."""
+    for ours, theirs in zip(found, expected, strict=True):
+        assert {name: ours[name] for name in theirs} == theirs
+
+
 def test_every_stored_value_is_read_back(run):
     found, expected = (
         contents(run, FIXTURE / "probes.safetensors"),
         json.loads((FIXTURE / "expected.json").read_bytes()),
     )
     assert len(expected["traces"]) == 14
-    for ours, theirs in zip(found["traces"], expected["traces"], strict=True):
-        assert {name: ours[name] for name in theirs} == theirs
+    assert_rows_hold(found["traces"], expected["traces"])
     for name, numbers in expected["numbers"].items():
         assert found["numbers"][name] == pytest.approx(numbers, rel=1e-9, abs=1e-9)
 
@@ -108,9 +113,7 @@ def edited(tmp_path, monkeypatch, no_figures):
 
 
 def assert_whole(run, expected):
-    found = json.loads(lot.read_traces(run).to_json(orient="records"))
-    for ours, theirs in zip(found, expected, strict=True):
-        assert {name: ours[name] for name in theirs} == theirs
+    assert_rows_hold(json.loads(lot.read_traces(run).to_json(orient="records")), expected)
 
 
 @pytest.mark.slow
